@@ -1,0 +1,23 @@
+"""The errors and warnings that users see, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A mistake in the data, a file or an option. The message names the cause and is complete by itself."""
+
+
+class DataWarning(UserWarning):
+    """The data is degenerate or surprising, and the result is usable all the same."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Items joined for a message, cut short after `most`."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2 rows'."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
