@@ -1,0 +1,102 @@
+"""Splits lines of text into cells, and finds the separator that does so."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fisherline.tables.files.spellings import is_value
+
+# In order of preference on a tie: cells hold commas more often than they hold any of the others.
+_SEPARATORS = "\t;|,"
+_LONGEST_CELL = 2**31 - 1
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, counted from 1
+    cells: list[str]
+
+
+class BrokenQuote(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def split(
+    lines: Sequence[str], separator: str, *, quoted: bool = True, checked: bool = True
+) -> Iterator[Record]:
+    """The records of `lines`. A space as separator stands for any run of spaces and tabs."""
+    csv.field_size_limit(_LONGEST_CELL)
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    start = 0
+    for cells in reader:
+        end = reader.line_num
+        # A stray quote swallows the lines after it, so a record that could have done so is held to the standard.
+        if checked and quoted and (end > start + 1 or (end == len(lines) and lines[-1].count('"') % 2)):
+            try:
+                next(csv.reader(lines[start:end], delimiter=separator, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                raise BrokenQuote(start + 1) from error
+        yield Record(start + 1, cells)
+        start = end
+
+
+def is_empty(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def is_remark(cells: Sequence[str]) -> bool:
+    """Whether a record starts like a comment or a Markdown code fence."""
+    return bool(cells) and cells[0].startswith(("#", "```"))
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    """The commonest number of cells in a row. Titles, which have one cell, do not count against wider rows."""
+    rows = [record.cells for record in records if not is_empty(record.cells)]
+    widths = [len(cells) for cells in rows if not is_remark(cells)] or [len(cells) for cells in rows]
+    wide = [width for width in widths if width > 1]
+    first_wide = widths.index(wide[0]) if wide else 0
+    if 2 * len(wide) <= len(widths) - first_wide or (len(wide) == 1 and first_wide > 1):
+        return 1
+    return Counter(wide).most_common(1)[0][0]
+
+
+def declared_separator(first_line: str) -> str | None:
+    """The separator that Excel's `sep=;` line names."""
+    match = _SEPARATOR_LINE.fullmatch(first_line)
+    return match[1] if match else None
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator that gives most of the first lines the same number of cells."""
+    filled = [line.strip() for line in lines if line.strip()]
+    if filled and "," not in filled[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in filled[1:]):
+        return ";"  # one column, perhaps with decimal commas
+    agreeing = {
+        mark: len(_agreeing_rows(lines, mark)) for mark in _SEPARATORS if any(mark in s for s in lines)
+    }
+    best = max(agreeing, key=agreeing.__getitem__, default=",")
+    if agreeing.get(best):
+        return best
+    # Words alone do not make columns: "New York" is one label, and so is "class 1" under a one-word header.
+    rows = _agreeing_rows(lines, " ")
+    if 2 * sum(any(map(is_value, cells)) for cells in rows) >= len(rows) > 0:
+        is_phrase = " " not in filled[0] and len(rows[0]) == 2 and not all(map(is_value, rows[-1]))
+        if not is_phrase and not is_value(filled[-1].replace("  ", "|")) or all(map(is_value, rows[-1])):
+            return " "
+    return ","
+
+
+def _agreeing_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    records = list(split(lines, separator, checked=False))
+    width = usual_width(records)
+    return [record.cells for record in records if len(record.cells) == width > 1]

@@ -1,0 +1,90 @@
+"""Parquet and JSON Lines, whose columns come with names and types."""
+
+import json
+from collections.abc import Iterator
+
+import polars as pl
+
+from fisherline.tables.files.columns import tidied, typed_columns
+from fisherline.tables.files.content import Content, decode
+from fisherline.tables.files.numbers import narrowed, without_nan
+from fisherline.tables.files.table import Reading, Table, distinct_names, place
+
+
+def read_parquet(content: Content, reading: Reading) -> Table:
+    try:
+        scan = pl.scan_parquet(content.origin, glob=False, hive_partitioning=False)
+        reading.check_width(len(scan.collect_schema()))
+        columns = _plain_columns(scan.collect(), reading)
+    except pl.exceptions.PolarsError as error:
+        raise reading.error(f"the Parquet data is cut short or damaged ({_first_line(error)}).") from error
+    # The writer chose these types, so text that looks like numbers stays text.
+    columns = [tidied(column, reading) if column.dtype == pl.String else column for column in columns]
+    return reading.table(columns, True, None)
+
+
+def read_json_lines(content: Content, reading: Reading) -> Table:
+    text = decode(content, reading).replace("\r\n", "\n").replace("\r", "\n")
+    numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    try:
+        frame = pl.read_ndjson("\n".join(line for _, line in numbered).encode(), infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Python also takes the NaN and Infinity that it writes, and can say which line is at fault.
+        rewritten = "\n".join(_standard_json(number, line, reading) for number, line in numbered)
+        try:
+            frame = pl.read_ndjson(rewritten.encode(), infer_schema_length=None)
+        except pl.exceptions.PolarsError as error:
+            raise reading.error(f"its objects do not make a table ({_first_line(error)}).") from error
+    reading.check_width(frame.width)
+    places = pl.Series("line", [number for number, _ in numbered])
+    columns = [narrowed(column) for column in _plain_columns(frame, reading)]
+    return reading.table(typed_columns(columns, reading, lambda row: place(places, row)), True, places)
+
+
+def _standard_json(number: int, line: str, reading: Reading) -> str:
+    try:
+        record = json.loads(line, parse_constant=str)
+    except json.JSONDecodeError as error:
+        problem = f"this is not one whole JSON object ({error.msg} at character {error.colno})."
+        raise reading.error(problem, f"line {number}") from error
+    if not isinstance(record, dict):
+        raise reading.error(
+            "JSON Lines needs one object on each line, and this is not one.", f"line {number}"
+        )
+    return json.dumps(record)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+def _plain_columns(frame: pl.DataFrame, reading: Reading) -> list[pl.Series]:
+    columns = [flat for column in frame.get_columns() for flat in _flattened(column, reading)]
+    names = distinct_names([column.name for column in columns], reading)
+    return [_plain(column.alias(name), reading) for column, name in zip(columns, names, strict=True)]
+
+
+def _flattened(column: pl.Series, reading: Reading) -> Iterator[pl.Series]:
+    if column.dtype == pl.Struct:
+        for member in column.struct.unnest():
+            yield from _flattened(member.alias(f"{column.name}.{member.name}"), reading)
+    elif column.dtype.is_nested() or column.dtype == pl.Binary:
+        reading.remark("left out, because lists and binary data are not read.", column.name)
+    else:
+        yield column
+
+
+def _plain(column: pl.Series, reading: Reading) -> pl.Series:
+    """The column in one of the types that a `Table` holds."""
+    dtype = column.dtype
+    if dtype == pl.Duration:
+        reading.remark("durations were read as seconds.", column.name)
+        column = column.dt.total_microseconds() / 1e6
+    elif dtype.is_numeric() and not dtype.is_integer():
+        column = without_nan(column if dtype == pl.Float32 else column.cast(pl.Float64))
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        reading.remark("times with a zone were converted to UTC.", column.name)
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    elif dtype in (pl.Categorical, pl.Time, pl.Null):
+        column = column.cast(pl.String)
+    return narrowed(column).cast(pl.String) if reading.stays_text(column.name) else column
