@@ -1,6 +1,6 @@
 """Decides what each column of text holds, and converts it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import polars as pl
@@ -8,12 +8,12 @@ import polars as pl
 from fisherline.errors import listing
 from fisherline.tables.files import spellings
 from fisherline.tables.files.dates import read_dates
-from fisherline.tables.files.numbers import NumberReadings, narrowed, read_numbers
+from fisherline.tables.files.numbers import DECIMAL_COMMA_REMARK, NumberReadings, narrowed, read_numbers
 from fisherline.tables.files.table import AUTOMATIC, BadCell, Reading, ReadOptions, shown
 
 Kind = Literal["number", "date"]
 
-_OUTER_SPACE = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\ufeff"
+_OUTER_SPACE = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
 _FEW_LEVELS = 20
 
 
@@ -53,10 +53,7 @@ def typed_columns(
             elif 2 * _matching(cells, spellings.NUMBER_LIKE) > cells.count():
                 numbers[index] = cells, read_numbers(cells)
         # Numbers come last, because one column's decimal mark settles the doubts of another.
-        marks = {readings.evident_mark() for _, readings in numbers.values()} - {None}
-        if any(column.dtype.is_float() for column in columns):
-            marks.add(".")
-        file_mark = marks.pop() if len(marks) == 1 else None
+        file_mark = _file_mark(columns, numbers.values()) if separator else None
         while numbers:
             index = next(iter(numbers))
             cells, readings = numbers.pop(index)
@@ -93,23 +90,34 @@ def _without_marks(cells: pl.Series, reading: Reading) -> pl.Series:
     return cells.set(is_mark, None)
 
 
+def _file_mark(
+    columns: Sequence[pl.Series], numbers: Iterable[tuple[pl.Series, NumberReadings]]
+) -> str | None:
+    """The decimal mark on which the columns that are wholly numbers agree."""
+    marks = {"."} if any(column.dtype.is_float() for column in columns) else set()
+    for cells, readings in numbers:
+        mark = readings.evident_mark()
+        if mark and readings.by_mark[mark].count() == cells.count():
+            marks.add(mark)
+    return marks.pop() if len(marks) == 1 else None
+
+
 def _numbers(
     cells: pl.Series, readings: NumberReadings, reading: Reading, file_mark: str | None, separator: str | None
 ) -> pl.Series:
     mark = reading.options.decimal or readings.evident_mark() or file_mark
     row = readings.first_doubt()
-    if row is not None and mark is None:
-        # Semicolons are what spreadsheets write where the comma is the decimal mark, and commas where it is not.
-        if separator == ";" or (separator != "," and "," in cells[row]):
-            raise BadCell(
-                f"{shown(cells[row])} in column {cells.name!r} could have a decimal mark or a thousands "
-                "separator. Name the decimal mark with --decimal . or --decimal ,",
-                row,
-                cells[row],
-            )
+    # Spreadsheets separate with semicolons where the comma is the decimal mark, and with commas elsewhere.
+    if row is not None and mark is None and separator != "," and (separator == ";" or "," in cells[row]):
+        raise BadCell(
+            f"{shown(cells[row])} in column {cells.name!r} could have a decimal mark or a thousands "
+            "separator. Name the decimal mark: --decimal '.' or --decimal ','.",
+            row,
+            cells[row],
+        )
     values = readings.by_mark[mark or "."]
     if row is not None and mark == ",":
-        reading.remark("numbers were read with a decimal comma.", cells.name)
+        reading.remark(DECIMAL_COMMA_REMARK, cells.name)
     elif row is not None and (cells.str.contains(",", literal=True) & values.is_not_null()).any():
         reading.remark("commas were read as thousands separators.", cells.name)
     if readings.unit == "%":

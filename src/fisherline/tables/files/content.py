@@ -26,6 +26,11 @@ class Content:
         with self.open() as stream:
             return stream.read(size)
 
+    def tail(self, size: int) -> bytes:
+        with self.open() as stream:
+            stream.seek(max(0, stream.seek(0, io.SEEK_END) - size))
+            return stream.read()
+
 
 def load(path: str | Path, reading: Reading) -> Content:
     """The content of a file, a pipe or standard input ("-"), with gzip undone."""

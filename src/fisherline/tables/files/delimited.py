@@ -1,4 +1,4 @@
-"""CSV and its relatives. Polars reads a regular UTF-8 file; the rest is split line by line."""
+"""CSV and its relatives. Polars reads a regular file; an irregular one is split line by line."""
 
 import io
 import re
@@ -21,13 +21,21 @@ _CELLS_IN_BATCH = 500_000
 
 
 def read_delimited(content: Content, reading: Reading) -> Table:
-    if head := utf8_head(content, reading):
-        attempt = deepcopy(reading)  # its notes count only if it succeeds
-        separator, sample, layout = _survey(head, attempt)
-        if grid := regular_grid(content, separator, sample, layout, attempt):
-            return _table(grid, layout, head, separator, attempt)
-
+    head = utf8_head(content, reading)
+    if head and (table := _read_regular(content, head, reading)):
+        return table
     lines = io.StringIO(decode(content, reading), newline=None).readlines()
+    return _read_regular(Content("".join(lines).encode()), lines, reading) or _read_irregular(lines, reading)
+
+
+def _read_regular(content: Content, head: Sequence[str], reading: Reading) -> Table | None:
+    attempt = deepcopy(reading)  # its notes count only if it succeeds
+    separator, sample, layout = _survey(head, attempt)
+    grid = regular_grid(content, separator, sample, layout, attempt)
+    return _table(grid, layout, head, separator, attempt) if grid else None
+
+
+def _read_irregular(lines: Sequence[str], reading: Reading) -> Table:
     separator, _, layout = _survey(lines, reading)
     try:
         grid = _split_grid(records.split(lines, separator), layout)
@@ -62,14 +70,15 @@ def _survey(lines: Sequence[str], reading: Reading) -> tuple[str, list[Record], 
     separator = reading.options.separator or declared or records.find_separator(head)
     if separator == " " and not reading.options.separator:
         reading.notes.append("Spaces were read as the separator; if they are not, pass --separator.")
-    sample = list(records.split(head, separator, checked=False))
+    sample = records.split_head(head, separator)
     return separator, sample, find_layout(sample, reading, "line")
 
 
 def _split_grid(rows: Iterator[Record], layout: Layout) -> Grid:
     width = len(layout.names)
     body = (record for record in rows if record.line >= layout.first_line)
-    frames, lines, widths, trailing = [], [], [], []
+    lines: list[int] = []
+    frames, widths, trailing = [], [], []
     # Batches bound the number of Python strings alive at once.
     while batch := list(islice(body, max(100, _CELLS_IN_BATCH // width))):
         for line, cells in batch:

@@ -24,7 +24,7 @@ def read_excel(content: Content, reading: Reading) -> Table:
         cells = _chosen_sheet(fastexcel.read_excel(content.read()), reading)
     except fastexcel.FastExcelError as error:
         raise reading.error(
-            "it is not a workbook that can be read: it is cut short, has a password, or is another kind of archive."
+            "it is not a readable workbook: it is cut short, has a password, or is another kind of archive."
         ) from error
     is_filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)).to_series()
     numbers = pl.int_range(1, cells.height + 1, eager=True).alias("row")
@@ -47,14 +47,15 @@ def _chosen_sheet(book: ExcelReader, reading: Reading) -> pl.DataFrame:
         if column_key(str(wanted)) not in by_key:
             raise reading.error(f"it has no sheet {wanted!r}. Its sheets are {sheets}.")
         names = [by_key[column_key(str(wanted))]]
-    for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.height and sheet.width and (wanted is not None or sheet.visible == "visible"):
-            if len(names) > 1:
-                reading.notes.append(f"Read sheet {name!r}; --sheet chooses among {sheets}.")
-            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-            return pl.DataFrame(list(map(_with_all_digits, sheet.to_polars(), numbers)))
-    raise reading.error("it has no rows of data.")
+    loaded = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+    # The first sheet is often a cover page, so the largest is the better choice.
+    sheet = max(loaded, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
+    if not sheet.height * sheet.width:
+        raise reading.error("it has no rows of data.")
+    if len(names) > 1:
+        reading.notes.append(f"Read the largest sheet, {sheet.name!r}; --sheet chooses among {sheets}.")
+    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    return pl.DataFrame(list(map(_with_all_digits, sheet.to_polars(), numbers)))
 
 
 def _with_all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:

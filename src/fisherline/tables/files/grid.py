@@ -17,7 +17,8 @@ _SUMMARY = re.compile(
     r"(?i)((grand |sub)?totals?|totale|totaal|sum|summe|suma|gesamt|mean|average|итого|合计|总计|合計):?"
 )
 _FOOTNOTE = re.compile(
-    r"(?i)(sources?|notes?|generated|exported|printed|total|end of|copyright)\b|[©*]|\(?\d+ (rows?|records?)\b"
+    r"(?i)(sources?|notes?|generated|exported|printed|total|end of|copyright)\b"
+    r"|[©*]|\(?\d+ (rows?|records?)\b"
 )
 
 
@@ -42,6 +43,7 @@ class Grid:
 def grid_table(grid: Grid, layout: Layout, reading: Reading, separator: str | None = None) -> Table:
     grid = _without_footer(_without_comments(_without_empty_rows(grid, reading), reading), reading)
     _refuse_ragged_rows(grid, reading)
+    _refuse_values_past_header(grid, layout, reading)
     columns = typed_columns(grid.frame.get_columns(), reading, lambda row: place(grid.places, row), separator)
     return reading.table(_without_padding(columns, layout, reading), layout.header is not None, grid.places)
 
@@ -61,17 +63,17 @@ def _without_comments(grid: Grid, reading: Reading) -> Grid:
     first = grid.frame.to_series(0)
     if first.dtype != pl.String:
         return grid
-    is_comment = first.str.contains("^(#|```)").fill_null(False)
+    is_comment = first.str.contains("^ *(#|```)").fill_null(False)
     if not is_comment.any():
         return grid
     # A full row may start with #: colours and ticket numbers do.
     if grid.frame.width == 1:
-        is_comment &= first.str.contains("^(# |```)").fill_null(False)
+        is_comment &= first.str.contains("^ *(# |```)").fill_null(False)
     else:
         is_alone = grid.frame.select(
             pl.all_horizontal(pl.nth(range(1, grid.frame.width)).is_null())
         ).to_series()
-        is_comment &= is_alone | ((grid.widths != grid.frame.width) & first.str.contains("^#[ #]"))
+        is_comment &= is_alone | ((grid.widths != grid.frame.width) & first.str.contains("^ *#[ #]"))
     _note_skipped(grid.places.filter(is_comment), "comment", reading)
     return grid.keep(~is_comment)
 
@@ -84,7 +86,6 @@ def _note_skipped(places: pl.Series, kind: str, reading: Reading) -> None:
 def _without_footer(grid: Grid, reading: Reading) -> Grid:
     end = grid.frame.height
     start = end
-    is_proven = False
     for row in range(end - 1, max(0, end - _MOST_FOOTER_ROWS), -1):
         filled = [(index, str(cell).strip()) for index, cell in enumerate(grid.frame.row(row)) if cell]
         if not filled:
@@ -116,7 +117,7 @@ def _is_lone_text(grid: Grid, row: int) -> bool:
 
 
 def _is_summary(grid: Grid, row: int, label_index: int) -> bool:
-    """Whether a row labelled "Total" or the like sums up the rows above, and is not of a category so named."""
+    """Whether a row labelled "Total" or the like sums up the rows above, rather than being a category."""
     above, cells = grid.frame.head(row), grid.frame.row(row)
     labels = above.to_series(label_index)
     if (labels == cells[label_index]).any():
@@ -154,10 +155,18 @@ def _refuse_ragged_rows(grid: Grid, reading: Reading) -> None:
     else:
         hint = "A missing value still needs its separator."
     others = f" In all, {len(rows):,} rows are ragged." if len(rows) > 1 else ""
-    raise reading.error(
-        f"this row has {counted(found, 'value')}, but the table has {counted(width, 'column')}. {hint}{others}",
-        place(grid.places, rows[0]),
-    )
+    problem = f"this row has {counted(found, 'value')}, but the table has {counted(width, 'column')}."
+    raise reading.error(f"{problem} {hint}{others}", place(grid.places, rows[0]))
+
+
+def _refuse_values_past_header(grid: Grid, layout: Layout, reading: Reading) -> None:
+    """Where rows end in a separator that the header lacks, a value after it marks a shifted row."""
+    if layout.header is None or layout.lacks_name:
+        return
+    for column in grid.frame.get_columns()[len(layout.header.cells) :]:
+        for row in (column.str.strip_chars() != "").arg_true().head(1):
+            problem = f"{shown(column[row])} stands beyond the last column that the header names."
+            raise reading.error(problem, place(grid.places, row))
 
 
 def _without_padding(columns: list[pl.Series], layout: Layout, reading: Reading) -> list[pl.Series]:

@@ -19,16 +19,17 @@ class Evidence:
         self.values: list[str] = []  # values over values
         self.recurring = 0  # words that come again in their column
         self.novel = 0  # words that do not
-        indices = range(len(cells))
+        indices: Sequence[int] = range(len(cells))
         if len(cells) > 2 * _COLUMNS_COMPARED:
             # The label is usually at one end.
-            indices = [*indices[:_COLUMNS_COMPARED], *indices[-_COLUMNS_COMPARED:]]  # type: ignore[assignment]
+            indices = [*indices[:_COLUMNS_COMPARED], *indices[-_COLUMNS_COMPARED:]]
         for index in indices:
             cell = cells[index]
             column = [row[index] for row in below if index < len(row)]
             nearest = [other for other in column[:_ROWS_COMPARED] if other not in MISSING]
-            if sum(map(is_value, nearest)) > sum(map(is_word, nearest)):
-                self.words_over_values += is_word(cell) and cell not in column
+            if _holds_values(nearest):
+                # A word that recurs is a stray or a level, unless the whole header is repeated.
+                self.words_over_values += is_word(cell) and (cell not in column or cells in below)
                 self.values += [cell] * is_value(cell)
             elif is_word(cell):
                 self.recurring += cell in column
@@ -42,6 +43,11 @@ class Evidence:
             return True
         # Years or wavelengths as names, beside a word or two.
         return bool(self.words_over_values or self.novel) and not self.recurring and _is_scale(self.values)
+
+
+def _holds_values(cells: Sequence[str]) -> bool:
+    others = [cell for cell in cells if not is_value(cell)]
+    return len(cells) - len(others) > sum(map(is_word, others))
 
 
 def _is_scale(cells: Sequence[str]) -> bool:

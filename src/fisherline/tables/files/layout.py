@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fisherline.errors import counted
+from fisherline.errors import InputError, counted
 from fisherline.tables.files.header import Evidence, counted_names, names_expected
 from fisherline.tables.files.records import Record, is_empty, is_remark, usual_width
 from fisherline.tables.files.spellings import UNIT, is_value, is_word
@@ -62,7 +62,7 @@ def find_layout(sample: Sequence[Record], reading: Reading, unit: str) -> Layout
     return Layout(names, first, max(first_line, below[0].line), lacks_name)
 
 
-def header_misfit(header: Record, width: int, reading: Reading) -> Exception:
+def header_misfit(header: Record, width: int, reading: Reading) -> InputError:
     return reading.error(
         f"the header has {counted(len(header.cells), 'name')}, but the rows below it have "
         f"{counted(width, 'value')}. Give every column one name.",
@@ -88,23 +88,30 @@ def _first_table_row(rows: Sequence[Record], width: int, reading: Reading) -> in
     plain_titles = next((index for index in range(len(rows)) if not _is_title(rows, index, width, full)), 0)
     if reading.options.header is False:
         return plain_titles
-    # Export details and group names look like data with gaps, so only a header below them proves what they are.
+    # Export details and group names look like data with gaps, so they are skipped only above a header.
     for index in range(plain_titles, min(len(rows) - 1, _MOST_TITLE_ROWS)):
-        row, after = rows[index], rows[index + 1]
-        size = len(_filled(row))
-        if names_expected(row.cells, reading.expected):
+        if names_expected(rows[index].cells, reading.expected):
             return index
-        is_sparse = size < len(_filled(after)) and (size <= 2 or 2 * size <= full + 1)
-        is_key_and_value = size <= 2 and (size < full or row.cells[0].endswith(":"))
-        if not is_sparse and not is_key_and_value and not is_remark(row.cells):
-            if index == plain_titles:
-                break
-            evidence = Evidence(row.cells, _cells_of(rows[index + 1 :], width))
-            is_set_apart = (
-                row.line > rows[index - 1].line + 1 and not evidence.values + [""] * evidence.recurring
-            )
-            return index if evidence.is_clear_header or is_set_apart else plain_titles
+        if not _may_be_preamble(rows[index], rows[index + 1], full):
+            return index if index > plain_titles and _is_late_header(rows, index, width) else plain_titles
     return plain_titles
+
+
+def _may_be_preamble(row: Record, after: Record, full: int) -> bool:
+    size = len(_filled(row))
+    is_sparse = size < len(_filled(after)) and 2 * size <= full + 1
+    is_key_and_value = size <= 2 and (size < full or row.cells[0].endswith(":"))
+    return is_sparse or is_key_and_value or is_remark(row.cells)
+
+
+def _is_late_header(rows: Sequence[Record], index: int, width: int) -> bool:
+    row, above = rows[index], rows[index - 1]
+    evidence = Evidence(row.cells, _cells_of(rows[index + 1 :], width))
+    if evidence.is_clear_header:
+        return True
+    # A row above that starts with a blank is itself the header, with no name for the row names.
+    is_set_apart = row.line > above.line + 1 or bool(above.cells[0])
+    return is_set_apart and not evidence.values and not evidence.recurring
 
 
 def _is_title(rows: Sequence[Record], index: int, width: int, full: int) -> bool:
@@ -142,7 +149,8 @@ def _header_cells(row: Record, below: list[list[str]], reading: Reading, unit: s
         return cells
     if evidence.words_over_values and not reading.expected:
         raise reading.error(
-            "this row mixes names and numbers, so it could be the header or data. Pass --header or --no-header.",
+            "this row mixes names and numbers, so it could be the header or data. "
+            "Pass --header or --no-header.",
             where,
         )
     if not evidence.values and evidence.novel > evidence.recurring and not reading.expected:
@@ -159,6 +167,8 @@ def _header_cells(row: Record, below: list[list[str]], reading: Reading, unit: s
 
 
 def _is_units_row(row: Record, below: list[list[str]]) -> bool:
+    if set(row.cells) == {"-", ""}:
+        return True
     words = [cell for cell in row.cells if is_word(cell)]
     if not words or 2 * sum(bool(_UNIT_CELL.fullmatch(word)) for word in words) <= len(words):
         return False

@@ -52,20 +52,17 @@ def read_libsvm(content: Content, reading: Reading) -> Table:
     first_index = int(indices.min(initial=1))
     if first_index == 0:
         reading.notes.append("Index 0 occurs, so the features are counted from 0.")
-    starts = np.concatenate([[0], np.cumsum(rows["tokens"].list.len().to_numpy() - 1, dtype=np.int64)])
+    starts = np.zeros(rows.height + 1, np.int32 if len(indices) < 2**31 else np.int64)
+    np.cumsum(rows["tokens"].list.len().to_numpy() - 1, out=starts[1:])
     features = csr_array(
-        (
-            pairs["value"].to_numpy(writable=True),
-            indices - first_index,
-            starts.astype(np.min_scalar_type(-starts[-1] - 1)),
-        ),
+        (pairs["value"].to_numpy(writable=True), indices - first_index, starts),
         shape=(rows.height, int(indices.max(initial=0)) + 1 - first_index),
     )
     if not features.has_canonical_format:
         repeats = pairs.filter(pl.struct("line", "index").is_duplicated())
         for line, index in repeats.select("line", "index").head(1).rows():
             raise reading.error(f"index {index} occurs twice.", f"line {line}")
-        features.sort_indices()
+        features.sum_duplicates()  # none are left, so this only sorts
     table = reading.table(typed_columns([labels], reading, lambda row: place(places, row)), True, places)
     return replace(table, sparse=features, first_index=first_index)
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from fisherline.tables.files.spellings import UNIT
 
+DECIMAL_COMMA_REMARK = "numbers were read with a decimal comma, as in 1.234,5."
 _LARGEST_EXACT_WHOLE = 2**53
 _GROUPING = {".": "[,'’ ]", ",": "[.'’ ]"}
 
@@ -34,7 +35,7 @@ def read_numbers(cells: pl.Series) -> NumberReadings:
     if whole.count() == cells.count():
         return NumberReadings({".": whole, ",": whole})
     unit = None
-    if cells.cast(pl.Float64, strict=False).count() < cells.count():
+    if not cells.str.contains("^[-+]?[0-9.,]+$").all():
         cells, unit = _undecorated(cells)
     by_mark = {mark: _with_mark(cells, mark) for mark in _GROUPING}
     return NumberReadings(by_mark, unit)
@@ -76,7 +77,8 @@ def without_nan(numbers: pl.Series) -> pl.Series:
 
 def narrowed(numbers: pl.Series) -> pl.Series:
     """Integers if every number is whole, so that the labels 1 and 1.0 are the same."""
-    if not numbers.dtype.is_float() or not float(numbers.head(64).sum()).is_integer():
+    # The first few settle most columns at far less cost than a query, which counts in wide files.
+    if not numbers.dtype.is_float() or any(number and number % 1 for number in numbers.head(64).to_list()):
         return numbers
     is_whole = (numbers == numbers.floor()) & (numbers.abs() <= _LARGEST_EXACT_WHOLE)
     return numbers.cast(pl.Int64) if is_whole.all() else numbers

@@ -16,7 +16,7 @@ _HEAD_BYTES = 1 << 16
 _PARQUET_MAGIC = b"PAR1\x15"
 _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+(?:@relation\b|@attribute\b)", re.IGNORECASE)
-_JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
+_JSON_OBJECT = re.compile(r'(?:\s*+(?:#|//|```)[^\r\n]*+)*+\s*+\{\s*["}]')
 _DOCUMENT = re.compile(r"\s*(?:\[\s*[\[{]|<\?xml|<!doctype|<html|%PDF)", re.IGNORECASE)
 
 

@@ -11,6 +11,7 @@ from fisherline.tables.files.spellings import is_value
 # In order of preference on a tie: cells hold commas more often than they hold any of the others.
 _SEPARATORS = "\t;|,"
 _LONGEST_CELL = 2**31 - 1
+_ONE_NUMBER = re.compile(r"-?\d+(,\d+)?")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
 
 
@@ -24,9 +25,7 @@ class BrokenQuote(Exception):
         self.line = line
 
 
-def split(
-    lines: Sequence[str], separator: str, *, quoted: bool = True, checked: bool = True
-) -> Iterator[Record]:
+def split(lines: Sequence[str], separator: str, *, quoted: bool = True) -> Iterator[Record]:
     """The records of `lines`. A space as separator stands for any run of spaces and tabs."""
     csv.field_size_limit(_LONGEST_CELL)
     if separator == " ":
@@ -40,14 +39,27 @@ def split(
     start = 0
     for cells in reader:
         end = reader.line_num
-        # A stray quote swallows the lines after it, so a record that could have done so is held to the standard.
-        if checked and quoted and (end > start + 1 or (end == len(lines) and lines[-1].count('"') % 2)):
+        # A stray quote swallows the lines after it, so such a record is held to the standard.
+        if quoted and (end > start + 1 or (end == len(lines) and lines[-1].count('"') % 2)):
             try:
                 next(csv.reader(lines[start:end], delimiter=separator, skipinitialspace=True, strict=True))
             except csv.Error as error:
                 raise BrokenQuote(start + 1) from error
         yield Record(start + 1, cells)
         start = end
+
+
+def split_head(lines: Sequence[str], separator: str) -> list[Record]:
+    """The records of a file's first lines. A quote may stay open, since its partner can come later."""
+    found: list[Record] = []
+    try:
+        found.extend(split(lines, separator))
+    except BrokenQuote as error:
+        # What follows is either more rows or the rest of one long value; only rows have the same width.
+        rest = list(split(lines[error.line - 1 :], separator, quoted=False))
+        width = len(rest[0].cells)
+        found += [Record(error.line - 1 + line, cells) for line, cells in rest if len(cells) == width]
+    return found
 
 
 def is_empty(cells: Sequence[str]) -> bool:
@@ -60,7 +72,7 @@ def is_remark(cells: Sequence[str]) -> bool:
 
 
 def usual_width(records: Sequence[Record]) -> int:
-    """The commonest number of cells in a row. Titles, which have one cell, do not count against wider rows."""
+    """The commonest number of cells in a row. One-cell titles do not count against wider rows."""
     rows = [record.cells for record in records if not is_empty(record.cells)]
     widths = [len(cells) for cells in rows if not is_remark(cells)] or [len(cells) for cells in rows]
     wide = [width for width in widths if width > 1]
@@ -78,25 +90,32 @@ def declared_separator(first_line: str) -> str | None:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that gives most of the first lines the same number of cells."""
-    filled = [line.strip() for line in lines if line.strip()]
-    if filled and "," not in filled[0] and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in filled[1:]):
-        return ";"  # one column, perhaps with decimal commas
-    agreeing = {
-        mark: len(_agreeing_rows(lines, mark)) for mark in _SEPARATORS if any(mark in s for s in lines)
-    }
-    best = max(agreeing, key=agreeing.__getitem__, default=",")
-    if agreeing.get(best):
+    filled = [line.strip(" \r\n") for line in lines if line.strip()]
+    candidates = [mark for mark in _SEPARATORS if any(mark in line for line in filled)]
+    if candidates == [","] and "," not in filled[0] and all(map(_ONE_NUMBER.fullmatch, filled[1:])):
+        return ";"  # one column with decimal commas
+    best = max(candidates, key=lambda mark: _fit(lines, mark), default=None)
+    if best and _agreeing_rows(split_head(lines, best)):
         return best
-    # Words alone do not make columns: "New York" is one label, and so is "class 1" under a one-word header.
-    rows = _agreeing_rows(lines, " ")
-    if 2 * sum(any(map(is_value, cells)) for cells in rows) >= len(rows) > 0:
-        is_phrase = " " not in filled[0] and len(rows[0]) == 2 and not all(map(is_value, rows[-1]))
-        if not is_phrase and not is_value(filled[-1].replace("  ", "|")) or all(map(is_value, rows[-1])):
-            return " "
-    return ","
+    return " " if _has_spaced_columns(filled) else ","
 
 
-def _agreeing_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
-    records = list(split(lines, separator, checked=False))
+def _has_spaced_columns(lines: Sequence[str]) -> bool:
+    rows = _agreeing_rows(split_head(lines, " "))
+    if not rows or 2 * sum(any(map(is_value, cells)) for cells in rows) < len(rows):
+        return False  # words alone, such as "New York", are one label
+    if all(map(is_value, rows[-1])):
+        return True
+    # So is "class 1" under a one-word header, and so is a date such as "15 Jan 2024".
+    is_phrase = len(lines[0].split()) == 1 and len(rows[0]) == 2
+    return not is_phrase and not is_value(lines[-1])
+
+
+def _fit(lines: Sequence[str], separator: str) -> float:
+    records = split_head(lines, separator)
+    return len(_agreeing_rows(records)) / len(records)
+
+
+def _agreeing_rows(records: Sequence[Record]) -> list[list[str]]:
     width = usual_width(records)
     return [record.cells for record in records if len(record.cells) == width > 1]

@@ -5,7 +5,8 @@ It applies to UTF-8 with one record a line, and declines whatever it could misre
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress, islice
+from dataclasses import replace
+from itertools import chain, compress, filterfalse, islice
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from fisherline.tables.files import records
 from fisherline.tables.files.content import Content
 from fisherline.tables.files.grid import Grid
 from fisherline.tables.files.layout import Layout
-from fisherline.tables.files.numbers import narrowed, without_nan
+from fisherline.tables.files.numbers import DECIMAL_COMMA_REMARK, narrowed, without_nan
 from fisherline.tables.files.records import Record
 from fisherline.tables.files.spellings import MISSING, SPREADSHEET_ERRORS
 from fisherline.tables.files.table import Reading
@@ -21,11 +22,16 @@ from fisherline.tables.files.table import Reading
 _HEAD_BYTES = 1 << 18
 _LEAST_HEAD_LINES = 8
 _MARKS = frozenset(MISSING) - {"", *SPREADSHEET_ERRORS}
+_NO_VALUE = _MARKS | {""}
 # These match a column's cells, each followed by a line end. Longer integers would lose digits as floats.
 _WHOLE_NUMBERS = re.compile(r"(?:[-+]?[0-9]{1,15}\n)+")
 _NUMBERS = re.compile(r"(?:[-+]?+(?:[0-9]{1,15}+(?:\.[0-9]*+)?+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+\n)++")
-_DECIMAL_COMMA = re.compile(r"^[-+]?[\d.]+,\d+$", re.MULTILINE)
-_DECIMAL_POINT = re.compile(r"^[-+]?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,}))$", re.MULTILINE)
+_COMMA_IN_NUMBER = re.compile(r"^[-+]?[\d.]+,\d+$", re.MULTILINE)
+# Any number of decimals but three, which could be a group of thousands.
+_SURE_DECIMALS = {
+    mark: re.compile(rf"^[-+]?(?:0?[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$", re.MULTILINE)
+    for mark in ".,"
+}
 
 Schema = dict[str, type[pl.DataType]]
 
@@ -49,7 +55,20 @@ def regular_grid(
     rows = [cells for line, cells in sample if line >= layout.first_line and len(cells) == len(layout.names)]
     if not rows or not separator.isascii():
         return None
-    for schema, marks in _attempts(rows, separator, layout, reading):
+    if content.tail(_HEAD_BYTES).rstrip().rpartition(b"\n")[2].count(b'"') % 2:
+        return None  # Polars lets a file end inside quotes
+    # One string for each column, so that one search covers all its cells.
+    texts = [
+        "\n".join([*filterfalse(_NO_VALUE.__contains__, cells), ""]) for cells in zip(*rows, strict=True)
+    ]
+    decimal = _decimal_mark("".join(texts), content, separator, reading)
+    sampled = {
+        name: _sampled_type(text.replace(decimal, "."))
+        if decimal and not reading.stays_text(name)
+        else pl.String
+        for name, text in zip(layout.names, texts, strict=True)
+    }
+    for schema, marks in _attempts(sampled, _MARKS.intersection(chain.from_iterable(rows))):
         try:
             frame = pl.read_csv(
                 content.origin,
@@ -58,40 +77,43 @@ def regular_grid(
                 skip_lines=layout.first_line - 1,
                 schema=schema,
                 null_values=[padding + mark for mark in marks for padding in ("", " ")] or None,
+                decimal_comma=decimal == ",",
                 glob=False,
             )
         except pl.exceptions.PolarsError:
             continue
+        except pl.exceptions.PanicException:  # on a cell that is one quote and nothing else
+            return None
+        if decimal == "," and pl.Float64 in schema.values():
+            reading.options = replace(reading.options, decimal=decimal)
+            for (name, dtype), text in zip(schema.items(), texts, strict=True):
+                if dtype == pl.Float64 and "," in text:
+                    reading.remark(DECIMAL_COMMA_REMARK, name)
         return _checked(frame.get_columns(), content, separator, layout)
     return None
 
 
-def _attempts(
-    rows: Sequence[list[str]], separator: str, layout: Layout, reading: Reading
-) -> Iterator[tuple[Schema, frozenset[str]]]:
+def _attempts(sampled: Schema, marks: frozenset[str]) -> Iterator[tuple[Schema, frozenset[str]]]:
     """Column types and missing marks: first those of the sample, then ones that more files fit."""
-    texts = [
-        "".join([f"{cell}\n" for cell in column if cell and cell not in _MARKS])
-        for column in zip(*rows, strict=True)
-    ]
-    if _has_decimal_points("".join(texts), separator, reading):
-        schema = {
-            name: pl.String if reading.stays_text(name) else _sampled_type(text)
-            for name, text in zip(layout.names, texts, strict=True)
-        }
-        if any(dtype != pl.String for dtype in schema.values()):
-            yield schema, _MARKS.intersection(cell for cells in rows for cell in cells)
-            yield {name: pl.Float64 if dtype == pl.Int64 else dtype for name, dtype in schema.items()}, _MARKS
-    yield dict.fromkeys(layout.names, pl.String), frozenset()
+    if any(dtype != pl.String for dtype in sampled.values()):
+        yield sampled, marks
+        yield {name: pl.Float64 if dtype == pl.Int64 else dtype for name, dtype in sampled.items()}, _MARKS
+    yield dict.fromkeys(sampled, pl.String), frozenset()
 
 
-def _has_decimal_points(cells: str, separator: str, reading: Reading) -> bool:
-    """Whether 1.234 may be taken at face value."""
-    if reading.options.decimal:
-        return reading.options.decimal == "."
-    if "," in cells and _DECIMAL_COMMA.search(cells):
-        return False
-    return separator != ";" or bool(_DECIMAL_POINT.search(cells))
+def _decimal_mark(cells: str, content: Content, separator: str, reading: Reading) -> str | None:
+    """The mark with which Polars may parse the numbers, or None if they need a closer look."""
+    mark = reading.options.decimal
+    if mark is None:
+        has_commas = "," in cells and _COMMA_IN_NUMBER.search(cells)
+        if not has_commas and separator != ";":
+            return "."
+        sure = [mark for mark, pattern in _SURE_DECIMALS.items() if pattern.search(cells)]
+        mark = sure[0] if sure == ["," if has_commas else "."] else None
+    # With decimal commas, Polars still takes the point in 1.234 as a decimal mark.
+    if mark == "," and (separator == "," or re.search(rb"\.\d{3}(?!\d)", content.read())):
+        return None
+    return mark
 
 
 def _sampled_type(cells: str) -> type[pl.DataType]:
@@ -135,6 +157,6 @@ def _widths(last: pl.Series, width: int, content: Content, separator: str, layou
 
 def _width(line: str, separator: str) -> int:
     if '"' in line:
-        cells = next(records.split([line], separator, checked=False)).cells
+        cells = records.split_head([line], separator)[0].cells
         return 0 if records.is_empty(cells) else len(cells)
     return line.count(separator) + 1 if line.strip(f" \t\r\n{separator}") else 0

@@ -7,7 +7,8 @@ SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", *SPREADSHEET_ERRORS)
 # Missing among numbers or dates, in any case, but a category of its own among text.
 MISSING_AMONG_VALUES = (
-    "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing", ".", "..", "-", "--", "–", "—",
+    "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing",
+    ".", "..", "-", "--", "–", "—",
 )  # fmt: skip
 
 UNIT = (
@@ -16,7 +17,7 @@ UNIT = (
 )
 # Loose on purpose: a cheap test of which cells are worth parsing, and of what cannot be a column's name.
 NUMBER_LIKE = (
-    rf"[-+−(]?(?:(?:{UNIT}) ?)?[-+−(]?[.,]?\d[\d.,'’ ]*(?:[eE][-+−]?\d+)?(?: ?(?:{UNIT}))?[-)]?"
+    rf"[-+−－(]?(?:(?:{UNIT}) ?)?[-+−－(]?[.,]?\d[\d.,．'’ ]*(?:[eE][-+−]?\d+)?(?: ?(?:{UNIT}))?[-)]?"
     r"|[-+]?(?i:inf|infinity)"
 )
 DATE_LIKE = (

@@ -25,7 +25,8 @@ def read_parquet(content: Content, reading: Reading) -> Table:
 
 def read_json_lines(content: Content, reading: Reading) -> Table:
     text = decode(content, reading).replace("\r\n", "\n").replace("\r", "\n")
-    numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    numbered = [(number, line) for number, line in lines if line and not line.startswith(("#", "//", "```"))]
     try:
         frame = pl.read_ndjson("\n".join(line for _, line in numbered).encode(), infer_schema_length=None)
     except pl.exceptions.PolarsError:
