@@ -1,0 +1,74 @@
+"""The array types that the layers exchange."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Csr(NamedTuple):
+    """Compressed sparse rows that slice without copying and pass into kernels as they are.
+
+    `starts` points into the whole of `values` and `columns`. Indices are unsigned, which spares
+    compiled code the test for negative positions.
+    """
+
+    values: Array
+    columns: Array
+    starts: Array
+    width: int
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Csr":
+        """From any SciPy sparse matrix or array."""
+        matrix = matrix.tocsr()
+        dtype = np.float32 if matrix.dtype == np.float32 else np.float64
+        return cls(
+            np.ascontiguousarray(matrix.data, dtype),
+            np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32),
+            matrix.indptr.astype(np.uint64),
+            int(matrix.shape[1]),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.width
+
+    @property
+    def size(self) -> int:
+        """The number of stored entries."""
+        return int(self.starts[-1] - self.starts[0])
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        first, last = self.starts[0], self.starts[-1]
+        starts = (self.starts - first).astype(np.int32 if self.size < 2**31 else np.int64)
+        return csr_array((self.values[first:last], self.columns[first:last].view(np.int32), starts), shape=self.shape)
+
+
+Matrix: TypeAlias = Array | Csr
+
+
+def row_range(X: Matrix, start: int, stop: int) -> Matrix:
+    """A view of consecutive rows."""
+    return Csr(X.values, X.columns, X.starts[start : stop + 1], X.width) if isinstance(X, Csr) else X[start:stop]
+
+
+def take_rows(X: Matrix, index: Array) -> Matrix:
+    """A copy of the chosen rows."""
+    return Csr.of(X.to_scipy()[index]) if isinstance(X, Csr) else X[index]
+
+
+def as_floats(X: Matrix) -> Matrix:
+    """X itself if kernels can read it, or else a copy that they can."""
+    if isinstance(X, Csr) or (X.dtype in (np.float64, np.float32) and X.flags.aligned):
+        return X
+    # Single precision holds every 8- and 16-bit value exactly.
+    return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
+
+
+def as_dense(X: Matrix) -> Array:
+    return np.asarray(X.to_scipy().toarray() if isinstance(X, Csr) else X, dtype=np.float64)

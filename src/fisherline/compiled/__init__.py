@@ -1,0 +1,1 @@
+"""The Numba building blocks that every kernel shares."""

@@ -1,0 +1,88 @@
+"""`kernel` and `device`: compiled functions whose Numba signatures come from their annotations.
+
+A kernel is called from Python. It releases the GIL, is cached on disk, and has one signature for
+each kind of data (dense or sparse, float32 or float64), whatever the memory order or writability.
+A device function is called from kernels only, and is compiled into them.
+"""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar
+
+import numba
+from numba import types
+
+from fisherline.arrays import Array, Csr
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# No "nnan" or "ninf": bad input is found from the sums that it spoils.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def _read(dtype: Any, ndim: int = 1, layout: str = "C") -> Any:
+    return types.Array(dtype, ndim, layout, readonly=True)
+
+
+Data: TypeAlias = Annotated[Any, "data"]
+Floats: TypeAlias = Annotated[Array, _read(types.float64)]
+Floats2: TypeAlias = Annotated[Array, _read(types.float64, 2)]
+Floats3: TypeAlias = Annotated[Array, _read(types.float64, 3)]
+Codes: TypeAlias = Annotated[Array, _read(types.int32)]
+Positions: TypeAlias = Annotated[Array, _read(types.int64)]
+Words2: TypeAlias = Annotated[Array, _read(types.uint32, 2)]
+Out: TypeAlias = Annotated[Array, types.float64[::1]]
+Out2: TypeAlias = Annotated[Array, types.float64[:, ::1]]
+Out3: TypeAlias = Annotated[Array, types.float64[:, :, ::1]]
+OutCodes: TypeAlias = Annotated[Array, types.int32[::1]]
+OutPositions: TypeAlias = Annotated[Array, types.int64[::1]]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+
+def device(function: Callable[P, R]) -> Callable[P, R]:
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """A device function that is always inlined, so that loops around it vectorise."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile on the first call. An argument annotated `Data` must come first."""
+    hints = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+    takes_data = hints[0] is Data
+    fixed = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints[takes_data:])
+
+    @functools.cache
+    def compiled(sparse: bool, dtype: Any) -> Callable[..., R]:
+        signature = (_data_type(sparse, dtype), *fixed) if takes_data else fixed
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        # Where no folder is writable, each process compiles for itself.
+        with contextlib.suppress(RuntimeError):
+            dispatcher.enable_caching()
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    @functools.wraps(function)
+    def call(*args: Any) -> R:
+        if not takes_data:
+            return compiled(False, None)(*args)
+        X = args[0]
+        if isinstance(X, Csr):
+            return compiled(True, X.values.dtype)(tuple(X), *args[1:])
+        return compiled(False, X.dtype)(*args)
+
+    return call  # type: ignore[return-value]
+
+
+def _data_type(sparse: bool, dtype: Any) -> Any:
+    real = numba.from_dtype(dtype)
+    if sparse:
+        return types.Tuple((_read(real), _read(types.uint32), _read(types.uint64), types.int64))
+    return _read(real, 2, "A")

@@ -1,0 +1,170 @@
+"""Xv, X'v and X'X on a tile of rows, for use inside kernels. Dense or sparse storage ends here.
+
+A "padded" matrix has contiguous rows whose length is a multiple of `LANES`, and `SPARE_ROWS` extra rows
+if it is written to.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from fisherline.arrays import Array, Csr, Matrix
+from fisherline.compiled.jit import device, inline
+from fisherline.compiled.simd import (
+    LANES,
+    address_of,
+    block_4_by_8,
+    block_4_by_12,
+    block_8_by_4,
+    known_contiguous,
+    prefetch,
+)
+
+
+def by_storage(dense: Any, sparse: Any) -> Any:
+    """One device function from its two forms, chosen when the caller is compiled."""
+
+    def either(X: Any, *args: Any) -> Any:
+        raise NotImplementedError("a device function cannot be called from Python")
+
+    @overload(either, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
+    def choose(X, *args):  # type: ignore[no-untyped-def]
+        form = dense if isinstance(X, types.Array) else sparse
+        return lambda X, *args: form(X, *args)
+
+    return either
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + 8)
+    skipped = -buffer.__array_interface__["data"][0] % 64 // 8 if size > 1024 else 0
+    return buffer[skipped : skipped + size].reshape(shape)
+
+
+def padded_transpose(weights: Array, sparse: bool) -> Array:
+    """(m, p) weights as the (p, m) right-hand side of a product, padded unless the data is sparse."""
+    count, width = weights.shape
+    W = aligned_zeros(width, count if sparse else -(-count // LANES) * LANES)
+    W[:, :count] = weights.T
+    return W
+
+
+def tile_height(width: int) -> int:
+    """Rows of a tile that stays in the second-level cache while it is used twice."""
+    return max(32, min(256, 8192 // width // 8 * 8))
+
+
+def row_chunk(X: Matrix) -> Array:
+    """A buffer for `load_rows`. Column-major data needs more rows at a time to be read in long runs."""
+    row_major = isinstance(X, Csr) or X.strides[1] == X.itemsize
+    return aligned_zeros(max(1, min(8, 4096 // X.shape[1])) if row_major else 32, X.shape[1])
+
+
+@device
+def add_product(A: Array, B: Array, C: Array, ahead: int, n_bytes: int, stride: int) -> None:
+    """C += A @ B for padded B and C, while `n_bytes` at the address `ahead` are fetched.
+
+    With a `stride`, as many runs of that length are fetched as A has columns, that far apart.
+    """
+    n_rows, depth = A.shape
+    width = B.shape[1]
+    height = 8 if width == LANES else 4
+    advance = n_bytes // ((n_rows + height - 1) // height)
+    step = stride if stride else advance // depth + 1
+    j = 0
+    while j < width:
+        # Sixteen columns are faster as two blocks of eight than as twelve and four.
+        span = 8 if width - j == 16 else min(12, width - j)
+        for i in range(0, n_rows, height):
+            if span == 12:
+                block_4_by_12(A, B, C, i, j, ahead, step)
+            elif span == 8:
+                block_4_by_8(A, B, C, i, j, ahead, step)
+            else:
+                block_8_by_4(A, B, C, i, j, ahead, step)
+            ahead += advance
+        j += span
+        step = advance = 0
+
+
+@inline
+def _dense_scores(X: Array, start: int, stop: int, W: Array, out: Array, share: float) -> None:
+    row_bytes = X.strides[0]
+    if X.strides[1] == X.itemsize:
+        next_row, n_bytes, stride = stop, int((stop - start) * row_bytes * share), 0
+    else:
+        next_row, n_bytes, stride = start + 32, (stop - start) * row_bytes, X.strides[1]
+    add_product(X[start:stop], W, out, address_of(X) + next_row * row_bytes, n_bytes, stride)
+
+
+@device
+def _sparse_scores(X: Any, start: int, stop: int, W: Array, out: Array, share: float) -> None:
+    values, columns, starts, _ = X
+    for i in range(start, stop):
+        if W.shape[1] == 1:
+            flat = W.reshape(-1)
+            total = 0.0
+            for entry in range(starts[i], starts[i + 1]):
+                total += values[entry] * flat[columns[entry]]
+            out[i - start, 0] += total
+        else:
+            for entry in range(starts[i], starts[i + 1]):
+                value, j = values[entry], columns[entry]
+                for k in range(W.shape[1]):
+                    out[i - start, k] += value * W[j, k]
+
+
+# out += X[start:stop] @ W, while the first `share` of the next tile is fetched. W and out are padded for dense X.
+add_scores = by_storage(_dense_scores, _sparse_scores)
+
+
+@device
+def _dense_rows(X: Array, start: int, stop: int, out: Array) -> None:
+    if X.strides[1] == X.itemsize:
+        for i in range(start, stop):
+            row, target = known_contiguous(X[i]), out[i - start]
+            for j in range(len(row)):
+                target[j] = row[j]
+    else:
+        # The processor cannot follow one stream per column, so fetch a few columns ahead by hand.
+        n_rows, width = np.uint64(stop - start), X.shape[1]
+        for j in range(width):
+            later = j + 8
+            ahead = address_of(X) + later % width * X.strides[1] + (start if later < width else stop) * X.strides[0]
+            for line in range(0, (stop - start) * X.itemsize, 64):
+                prefetch(ahead + line)
+            for i in range(n_rows):
+                out[i, j] = X[np.uint64(start) + i, j]
+
+
+@device
+def _sparse_rows(X: Any, start: int, stop: int, out: Array) -> None:
+    values, columns, starts, width = X
+    for i in range(start, stop):
+        for j in range(width):
+            out[i - start, j] = 0.0
+        for entry in range(starts[i], starts[i + 1]):
+            out[i - start, columns[entry]] += values[entry]
+
+
+# out[: stop - start] = X[start:stop], as dense float64 rows.
+load_rows = by_storage(_dense_rows, _sparse_rows)
+
+
+@inline
+def _dense_address(X: Array, row: int) -> int:
+    return address_of(X) + row * X.strides[0]
+
+
+@inline
+def _sparse_address(X: Any, row: int) -> int:
+    return address_of(X[0])
+
+
+# Where to prefetch a row from. Sparse rows are short and sequential, so the processor needs no hint.
+row_address = by_storage(_dense_address, _sparse_address)

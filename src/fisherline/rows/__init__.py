@@ -1,0 +1,1 @@
+"""Re-readable sources of row blocks, and the sum over them."""

@@ -1,0 +1,116 @@
+"""One thread pool for the process, and BLAS held to one thread while the pool works.
+
+BLAS's own threads would spin against ours. Its limit is process-wide, so concurrent fits share one
+count and the last to leave restores it.
+"""
+
+import functools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_THREAD_NAME = "fisherline"
+
+
+def thread_count() -> int:
+    """FISHERLINE_NUM_THREADS, or OMP_NUM_THREADS (which joblib sets in its workers), or the usable cores."""
+    for name in ("FISHERLINE_NUM_THREADS", "OMP_NUM_THREADS"):
+        if (value := os.environ.get(name, "")).isdigit() and int(value) > 0:
+            return int(value)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, _THREAD_NAME)
+
+
+@functools.cache
+def _blas_libraries(scipy_loaded: bool) -> list[Any]:
+    """The search is slow, so it is repeated only once SciPy has brought its own copy."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _BlasLimit:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.original: list[tuple[Any, int]] = []
+
+    def acquire(self) -> None:
+        with self.lock:
+            if self.holders == 0:
+                libraries = _blas_libraries("scipy.linalg" in sys.modules)
+                self.original = [(library, library.get_num_threads()) for library in libraries]
+                for library in libraries:
+                    library.set_num_threads(1)
+            self.holders += 1
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                self.restore()
+
+    def restore(self) -> None:
+        for library, count in self.original:
+            library.set_num_threads(count)
+        self.original = []
+
+
+_limit = _BlasLimit()
+
+
+@contextmanager
+def single_blas(wanted: bool = True) -> Iterator[None]:
+    if not wanted:
+        yield
+        return
+    limit = _limit
+    limit.acquire()
+    try:
+        yield
+    finally:
+        limit.release()
+
+
+def _reset_after_fork() -> None:
+    """A child has none of its parent's threads, so it drops their pool and their hold on BLAS."""
+    global _limit
+    _pool.cache_clear()
+    _limit.restore()
+    _limit = _BlasLimit()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on the pool, with few results waiting at a time. Inside the pool it is a plain `map`."""
+    size = thread_count()
+    with single_blas():
+        if size == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+            yield from map(function, items)
+            return
+        running: deque[Future[R]] = deque()
+        try:
+            for item in items:
+                running.append(_pool(size).submit(function, item))
+                if len(running) > 2 * size:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()

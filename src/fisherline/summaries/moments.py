@@ -1,0 +1,123 @@
+"""Class counts, means and scatter about the means, from one pass over the rows.
+
+Two summaries merge by Chan's formula: S = S_a + S_b + (n_a n_b / n) d d', d the difference of their means.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fisherline.arrays import Array, Csr
+from fisherline.compiled.gram import gram_depth, gram_width
+from fisherline.compiled.products import aligned_zeros, row_chunk
+from fisherline.rows.source import Block, Rows
+from fisherline.summaries import moment_kernels as kernels
+
+Spread: TypeAlias = Literal["pooled", "class", "diagonal"]
+
+# Above this share of stored entries, dense tiles beat products entry by entry.
+_DENSE_ENOUGH = 0.2
+
+
+@dataclass(frozen=True)
+class Moments:
+    """counts (K,), means (K, p), and scatter: (1, p, p) pooled, (K, p, p) by class or (K, p) diagonal.
+
+    A class without rows has count 0 and mean 0.
+    """
+
+    counts: Array
+    means: Array
+    scatter: Array
+    spread: Spread
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        if self.spread != other.spread:
+            return self.pooled() + other.pooled()
+        counts = self.counts + other.counts
+        share = (other.counts / np.where(counts > 0, counts, 1))[:, None]
+        with np.errstate(all="ignore"):
+            gaps = other.means - self.means
+            weighted = gaps * (self.counts[:, None] * share)
+            if self.spread == "diagonal":
+                scatter = weighted * gaps
+            elif self.spread == "pooled":
+                scatter = (weighted.T @ gaps)[None]
+            else:
+                scatter = weighted[:, :, None] * gaps[:, None, :]
+            scatter += self.scatter
+            scatter += other.scatter
+            return Moments(counts, self.means + share * gaps, scatter, self.spread)
+
+    def pooled(self) -> "Moments":
+        return Moments(self.counts, self.means, self.within()[None], "pooled")
+
+    def within(self) -> Array:
+        """The within-class scatter matrix."""
+        return self.scatter[0] if len(self.scatter) == 1 else self.scatter.sum(axis=0)
+
+    def squares(self) -> Array:
+        """The diagonals of `scatter`."""
+        return self.scatter if self.spread == "diagonal" else self.scatter.diagonal(axis1=1, axis2=2)
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.squares()).all())
+
+    def placed(self, classes: Array, n_classes: int, features: Array, n_features: int) -> "Moments":
+        """The same rows among more classes and features. A new feature is 0 in all of them."""
+        counts, means = np.zeros(n_classes), np.zeros((n_classes, n_features))
+        counts[classes] = self.counts
+        means[np.ix_(classes, features)] = self.means
+        axes = [
+            np.zeros(1, int) if self.spread == "pooled" else classes,
+            *[features] * (self.scatter.ndim - 1),
+        ]
+        scatter = np.zeros([1 if self.spread == "pooled" else n_classes, *[n_features] * (len(axes) - 1)])
+        scatter[np.ix_(*axes)] = self.scatter
+        return Moments(counts, means, scatter, self.spread)
+
+    def refilled(self, feature: int, indicator: int, old: float, new: float) -> "Moments":
+        """The summary had `new` been filled in where `indicator` is 1, instead of `old`."""
+        means, scatter, change = self.means.copy(), self.scatter.copy(), new - old
+        if self.spread == "diagonal":
+            cross = self.counts * means[:, indicator] * (old - means[:, feature])
+            scatter[:, feature] += change * (2 * cross + change * scatter[:, indicator])
+        else:
+            scatter[:, feature] += change * scatter[:, indicator]
+            scatter[:, :, feature] += change * scatter[:, :, indicator]
+        means[:, feature] += change * means[:, indicator]
+        return Moments(self.counts, means, scatter, self.spread)
+
+
+def class_moments(rows: Rows, n_classes: int, spread: Spread) -> Moments:
+    width = rows.shape[1]
+    size = {"pooled": width + n_classes, "class": n_classes * (width + 256), "diagonal": n_classes}[spread] * width
+    effort = 1 if spread == "diagonal" else max(1, width / 256)
+    return rows.sum(lambda block: block_moments(block, n_classes, spread), size, effort)
+
+
+def block_moments(block: Block, n_classes: int, spread: Spread) -> Moments:
+    X, (n_rows, width) = block.X, block.X.shape
+    n_matrices = {"pooled": 1, "class": n_classes, "diagonal": 0}[spread]
+    padded = gram_width(width)
+    counts = np.zeros(n_classes)
+    shift, sums, squares = aligned_zeros(3, n_classes, width)
+    upper = aligned_zeros(n_matrices, padded, padded)
+    if isinstance(X, Csr) and X.size < _DENSE_ENOUGH * n_rows * width:
+        kernels.choose_sparse_shift(X, block.y, block.weights, shift, counts)
+        kernels.add_sparse_moments(X, block.y, block.weights, shift, sums, squares, upper)
+    else:
+        tiles = aligned_zeros(n_matrices, min(n_rows, gram_depth(padded)), padded)
+        scratch = tiles, row_chunk(X), np.zeros((3, n_classes))
+        row_bytes = 0 if isinstance(X, Csr) else X.strides[0]
+        kernels.add_tiled_moments(X, block.y, block.weights, shift, counts, sums, squares, upper, *scratch, row_bytes)
+    with np.errstate(all="ignore"):
+        rest = sums / np.where(counts > 0, counts, 1)[:, None]
+        if spread == "diagonal":
+            return Moments(counts, shift + rest, np.maximum(squares - rest * sums, 0), spread)
+        scatter = np.empty((n_matrices, width, width))
+        kernels.finish_scatter(upper, counts, sums, scatter)
+        return Moments(counts, shift + rest, scatter, spread)
