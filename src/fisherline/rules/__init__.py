@@ -1,0 +1,1 @@
+"""Fitted, immutable predictors made of plain arrays."""

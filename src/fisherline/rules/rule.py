@@ -1,0 +1,31 @@
+"""What every rule offers."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from fisherline.arrays import Array, Matrix
+
+# Gives contiguous float64 scores, perhaps with unused columns on the right.
+Scorer: TypeAlias = Callable[[Matrix], Array]
+
+
+class Rule(Protocol):
+    """Maps rows to scores. A row with NaN or infinity in it gets a score that is not finite."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(scores, features)."""
+        ...
+
+    @property
+    def effort(self) -> float:
+        """Work for each entry of X, where a plain read is 1."""
+        ...
+
+    def scores(self, X: Matrix) -> Array:
+        """By NumPy alone, for a few rows."""
+        ...
+
+    def compiled(self, sparse: bool) -> Scorer:
+        """The same for many rows, a chunk at a time."""
+        ...

@@ -1,0 +1,68 @@
+"""Cholesky factors of correlation matrices that may be singular.
+
+A direction v counts as empty when v'Cv is under sum(noise v^2), where `noise` is what rounding alone
+could put on each diagonal entry. Of columns that depend on each other, the earliest are kept, as in R.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fisherline.arrays import Array
+
+GRAM_NOISE = 1e-13
+ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+def is_flat(variances: Array, magnitudes: Array) -> Array:
+    """Whether each spread is no more than the rounding of values of that size."""
+    return np.sqrt(np.maximum(variances, 0)) <= ROUNDING * magnitudes
+
+
+def cholesky(matrix: Array) -> Array | None:
+    """The lower factor of a symmetric matrix, or None if it is not positive definite."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=1)
+    return None if failed else factor
+
+
+def solve_lower(factor: Array, right: Array, transposed: bool = False) -> Array:
+    """L^-1 B, or L'^-1 B."""
+    if len(factor) == 0:
+        return right
+    return lapack.dtrtrs(factor, right, lower=1, trans=int(transposed))[0]
+
+
+def solve_factored(factor: Array, right: Array) -> Array:
+    """(L L')^-1 B."""
+    return solve_lower(factor, solve_lower(factor, right), transposed=True)
+
+
+def independent_columns(correlation: Array, noise: Array) -> tuple[Array, Array]:
+    """The positions of the columns to keep, and the lower factor of their correlation matrix."""
+    order = len(correlation)
+    factor = cholesky(correlation) if order else correlation
+    if factor is not None and (order == 0 or _smallest_eigenvalue(factor) > 100 * noise.max()):
+        return np.arange(order), factor
+    kept, _ = _positive_part(correlation - np.diag(noise))
+    factor = cholesky(correlation[np.ix_(kept, kept)])
+    assert factor is not None
+    return kept, factor
+
+
+def _smallest_eigenvalue(factor: Array) -> float:
+    """LAPACK's estimate of 1 / |C^-1|."""
+    return lapack.dpocon(factor, 1.0, uplo="L")[0]
+
+
+def _positive_part(matrix: Array) -> tuple[Array, Array]:
+    """Cholesky in order, skipping each column whose pivot is not positive. Halving keeps the work in BLAS."""
+    order = len(matrix)
+    if (factor := cholesky(matrix)) is not None:
+        return np.arange(order), factor
+    if order == 1:
+        return np.empty(0, int), np.empty((0, 0))
+    half = order // 2
+    first, top = _positive_part(matrix[:half, :half])
+    below = solve_lower(top, matrix[first, half:])
+    second, bottom = _positive_part(matrix[half:, half:] - below.T @ below)
+    factor = np.block([[top, np.zeros((len(first), len(second)))], [below[:, second].T, bottom]])
+    return np.r_[first, half + second], factor
