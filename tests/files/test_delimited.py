@@ -162,9 +162,7 @@ def test_row_names_as_r_writes_them(read):
     assert "row names" in " ".join(table.notes)
 
 
-WITH_FIXTURES = settings(
-    suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, derandomize=True
-)
+WITH_FIXTURES = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, derandomize=True)
 
 
 @WITH_FIXTURES

@@ -184,7 +184,5 @@ def test_standard_input_needs_no_slow_import():
         "slow = {'chardet', 'scipy', 'fastexcel', 'sklearn', 'numba'} & set(sys.modules);"
         "print(table.source, table.frame.rows(), list(slow))"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script], input=b"x,y\n1,a\n", capture_output=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], input=b"x,y\n1,a\n", capture_output=True, check=True)
     assert done.stdout.strip() == b"standard input [(1, 'a')] []"

@@ -39,7 +39,10 @@ def test_adult():
     frame = read_table(DATA / "adult/adult.data.gz").frame
     assert frame.height - frame.drop_nulls().height == 2399
     with pytest.raises(InputError, match=r"line 1: the header has 14 names.* 15 values"):
-        read_table(DATA / "adult/adult.test.gz", expected=frame.columns)
+        read_table(DATA / "adult/adult.test.gz")
+    scored = read_table(DATA / "adult/adult.test.gz", expected=frame.columns)
+    assert scored.frame.schema == frame.schema
+    assert "one name short" in scored.notes[0]
 
 
 def test_satimage_files_have_the_same_names():

@@ -60,9 +60,7 @@ def read_arff(content: Content, reading: Reading) -> Table:
     try:
         columns = [
             _typed(pl.Series(name, cells, pl.String), attribute, reading)
-            for name, cells, attribute in zip(
-                names, zip(*rows.values(), strict=True), attributes, strict=True
-            )
+            for name, cells, attribute in zip(names, zip(*rows.values(), strict=True), attributes, strict=True)
         ]
     except BadCell as error:
         raise reading.error(str(error), place(places, error.row)) from error
@@ -139,9 +137,7 @@ def _typed(cells: pl.Series, attribute: _Attribute, reading: Reading) -> pl.Seri
         return typed_like(cells, "number")
     if not attribute.date_format:
         return typed_like(cells, "date", reading.options)
-    pattern = re.sub(
-        "|".join(_JAVA_DATE_PARTS), lambda part: _JAVA_DATE_PARTS[part[0]], attribute.date_format
-    )
+    pattern = re.sub("|".join(_JAVA_DATE_PARTS), lambda part: _JAVA_DATE_PARTS[part[0]], attribute.date_format)
     parse = cells.str.to_datetime if "%H" in pattern else cells.str.to_date
     values = parse(pattern.replace("'", ""), strict=False)
     _refuse_misfits(cells, values, f"a date of the form {attribute.date_format}")

@@ -90,9 +90,7 @@ def _without_marks(cells: pl.Series, reading: Reading) -> pl.Series:
     return cells.set(is_mark, None)
 
 
-def _file_mark(
-    columns: Sequence[pl.Series], numbers: Iterable[tuple[pl.Series, NumberReadings]]
-) -> str | None:
+def _file_mark(columns: Sequence[pl.Series], numbers: Iterable[tuple[pl.Series, NumberReadings]]) -> str | None:
     """The decimal mark on which the columns that are wholly numbers agree."""
     marks = {"."} if any(column.dtype.is_float() for column in columns) else set()
     for cells, readings in numbers:
@@ -127,9 +125,7 @@ def _numbers(
     return narrowed(values)
 
 
-def _unless_text(
-    values: pl.Series, cells: pl.Series, text: pl.Series, kind: Kind, reading: Reading
-) -> pl.Series:
+def _unless_text(values: pl.Series, cells: pl.Series, text: pl.Series, kind: Kind, reading: Reading) -> pl.Series:
     """The values if every cell gave one. A few misfits are mistakes; many make the column text."""
     good, misfits = values.count(), cells.count() - values.count()
     if not misfits:
@@ -148,7 +144,5 @@ def _unless_text(
             row,
             cells[row],
         )
-    reading.remark(
-        f"read as text, because it mixes {kind}s with values such as {shown(cells[row])}.", cells.name
-    )
+    reading.remark(f"read as text, because it mixes {kind}s with values such as {shown(cells[row])}.", cells.name)
     return text

@@ -47,9 +47,7 @@ def _read_irregular(lines: Sequence[str], reading: Reading) -> Table:
                 f"line {error.line}",
             ) from error
         # Tab-separated files are often written with no quoting at all.
-        reading.notes.append(
-            f"Quotes were read as part of the text: the one on line {error.line} has no partner."
-        )
+        reading.notes.append(f"Quotes were read as part of the text: the one on line {error.line} has no partner.")
         grid = _split_grid(records.split(lines, separator, quoted=False), layout)
     return _table(grid, layout, lines, separator, reading)
 
@@ -90,9 +88,7 @@ def _split_grid(rows: Iterator[Record], layout: Layout) -> Grid:
             if len(cells) != width:
                 cells[:] = [*cells, *[""] * width][:width]
         columns = zip(layout.names, zip(*(record.cells for record in batch), strict=True), strict=True)
-        frames.append(
-            pl.DataFrame([pl.Series(name, cells, pl.String).replace("", None) for name, cells in columns])
-        )
+        frames.append(pl.DataFrame([pl.Series(name, cells, pl.String).replace("", None) for name, cells in columns]))
     frame = pl.concat(frames) if frames else pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
     found_widths = pl.Series(widths, dtype=pl.UInt32)
     # Where the last column may be empty, one more separator could also be a row shifted to the right.

@@ -29,9 +29,7 @@ def read_excel(content: Content, reading: Reading) -> Table:
     is_filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)).to_series()
     numbers = pl.int_range(1, cells.height + 1, eager=True).alias("row")
     top = zip(numbers.filter(is_filled), cells.filter(is_filled).head(SAMPLE_ROWS).rows(), strict=False)
-    layout = find_layout(
-        [Record(number, [cell or "" for cell in row]) for number, row in top], reading, "row"
-    )
+    layout = find_layout([Record(number, [cell or "" for cell in row]) for number, row in top], reading, "row")
     cells.columns = layout.names
     grid = Grid(cells, numbers, is_filled.cast(pl.UInt32) * cells.width)
     return grid_table(grid.keep(numbers >= layout.first_line), layout, reading)
@@ -41,9 +39,7 @@ def _chosen_sheet(book: ExcelReader, reading: Reading) -> pl.DataFrame:
     names, wanted = book.sheet_names, reading.options.sheet
     sheets = listing(map(repr, names))
     if wanted is not None:
-        by_key = {str(number): name for number, name in enumerate(names, 1)} | {
-            column_key(n): n for n in names
-        }
+        by_key = {str(number): name for number, name in enumerate(names, 1)} | {column_key(n): n for n in names}
         if column_key(str(wanted)) not in by_key:
             raise reading.error(f"it has no sheet {wanted!r}. Its sheets are {sheets}.")
         names = [by_key[column_key(str(wanted))]]

@@ -70,9 +70,7 @@ def _without_comments(grid: Grid, reading: Reading) -> Grid:
     if grid.frame.width == 1:
         is_comment &= first.str.contains("^ *(# |```)").fill_null(False)
     else:
-        is_alone = grid.frame.select(
-            pl.all_horizontal(pl.nth(range(1, grid.frame.width)).is_null())
-        ).to_series()
+        is_alone = grid.frame.select(pl.all_horizontal(pl.nth(range(1, grid.frame.width)).is_null())).to_series()
         is_comment &= is_alone | ((grid.widths != grid.frame.width) & first.str.contains("^ *#[ #]"))
     _note_skipped(grid.places.filter(is_comment), "comment", reading)
     return grid.keep(~is_comment)

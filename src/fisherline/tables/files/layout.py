@@ -8,7 +8,7 @@ from fisherline.errors import InputError, counted
 from fisherline.tables.files.header import Evidence, counted_names, names_expected
 from fisherline.tables.files.records import Record, is_empty, is_remark, usual_width
 from fisherline.tables.files.spellings import UNIT, is_value, is_word
-from fisherline.tables.files.table import Reading, distinct_names, positional_name, shown
+from fisherline.tables.files.table import Reading, column_key, distinct_names, positional_name, shown
 
 SAMPLE_ROWS = 120
 _MOST_TITLE_ROWS = 40
@@ -55,11 +55,29 @@ def find_layout(sample: Sequence[Record], reading: Reading, unit: str) -> Layout
     needed = max(_used_width(row) for row in _cells_of(below, width) or [[]])
     if needed <= len(cells) and _used_width(cells) <= width:
         cells = [*cells, *[""] * width][:width]
+    expected = list(reading.expected or ())
+    if (
+        len(expected) == width == len(cells) + 1
+        and list(map(column_key, cells)) == list(map(column_key, expected[:-1]))
+        and needed == width
+        and not _opens_with_row_names(below)
+    ):
+        reading.notes.append(
+            f"The header is one name short. It is the training file's but for its last name, {expected[-1]!r}, "
+            "so the last column was given that name."
+        )
+        cells = [*cells, expected[-1]]
+        first = Record(first.line, cells)
     lacks_name = len(cells) == width - 1
     if len(cells) != width and not lacks_name:
         raise header_misfit(first, width, reading)
     names = distinct_names(["row name", *cells] if lacks_name else cells, reading)
     return Layout(names, first, max(first_line, below[0].line), lacks_name)
+
+
+def _opens_with_row_names(rows: Sequence[Record]) -> bool:
+    """R writes a distinct name before each row, and none in the header."""
+    return len({row.cells[0] for row in rows}) == len(rows)
 
 
 def header_misfit(header: Record, width: int, reading: Reading) -> InputError:
@@ -149,15 +167,12 @@ def _header_cells(row: Record, below: list[list[str]], reading: Reading, unit: s
         return cells
     if evidence.words_over_values and not reading.expected:
         raise reading.error(
-            "this row mixes names and numbers, so it could be the header or data. "
-            "Pass --header or --no-header.",
+            "this row mixes names and numbers, so it could be the header or data. Pass --header or --no-header.",
             where,
         )
     if not evidence.values and evidence.novel > evidence.recurring and not reading.expected:
         if below:
-            reading.notes.append(
-                f"{where.capitalize()} was read as the header; if it is data, pass --no-header."
-            )
+            reading.notes.append(f"{where.capitalize()} was read as the header; if it is data, pass --no-header.")
         return cells
     reading.notes.append(
         f"{where.capitalize()} looks like data, so the columns are named by position; "

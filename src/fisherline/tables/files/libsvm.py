@@ -43,9 +43,7 @@ def read_libsvm(content: Content, reading: Reading) -> Table:
         rows = rows.with_columns(pl.col("tokens").list.filter(~pl.element().str.starts_with("qid:")))
     places, labels = rows["line"], rows["tokens"].list.first().alias("label")
     for row in labels.str.contains("[:,]").arg_true().head(1):
-        raise reading.error(
-            f"a line must start with one label, not {shown(labels[row])}.", place(places, row)
-        )
+        raise reading.error(f"a line must start with one label, not {shown(labels[row])}.", place(places, row))
 
     pairs = pl.concat([_pairs(batch, reading) for batch in rows.iter_slices(_LINES_IN_BATCH)])
     indices = pairs["index"].to_numpy()
@@ -85,7 +83,5 @@ def _pairs(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     for line, text, index, value in pairs.filter(~is_usable.fill_null(False)).head(1).rows():
         if index is None or value is None:
             raise reading.error(f"{shown(text)} is not a pair of an index and a number.", f"line {line}")
-        raise reading.error(
-            f"index {index:,} is above the limit of {limits.MAX_SPARSE_COLUMNS:,}.", f"line {line}"
-        )
+        raise reading.error(f"index {index:,} is above the limit of {limits.MAX_SPARSE_COLUMNS:,}.", f"line {line}")
     return pairs.select("line", pl.col("index").cast(pl.Int32), "value")

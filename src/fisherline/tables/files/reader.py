@@ -57,7 +57,5 @@ def _reader_for(head: bytes, reading: Reading) -> Callable[[Content, Reading], T
     if _JSON_OBJECT.match(signs):
         return read_json_lines
     if _DOCUMENT.match(signs):
-        raise reading.error(
-            "it is a JSON, XML, HTML or PDF document, not a table. Save it as CSV or JSON Lines."
-        )
+        raise reading.error("it is a JSON, XML, HTML or PDF document, not a table. Save it as CSV or JSON Lines.")
     return read_libsvm if looks_like_libsvm(signs) else read_delimited

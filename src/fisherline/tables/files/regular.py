@@ -29,8 +29,7 @@ _NUMBERS = re.compile(r"(?:[-+]?+(?:[0-9]{1,15}+(?:\.[0-9]*+)?+|\.[0-9]++)(?:[eE
 _COMMA_IN_NUMBER = re.compile(r"^[-+]?[\d.]+,\d+$", re.MULTILINE)
 # Any number of decimals but three, which could be a group of thousands.
 _SURE_DECIMALS = {
-    mark: re.compile(rf"^[-+]?(?:0?[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$", re.MULTILINE)
-    for mark in ".,"
+    mark: re.compile(rf"^[-+]?(?:0?[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$", re.MULTILINE) for mark in ".,"
 }
 
 Schema = dict[str, type[pl.DataType]]
@@ -58,14 +57,10 @@ def regular_grid(
     if content.tail(_HEAD_BYTES).rstrip().rpartition(b"\n")[2].count(b'"') % 2:
         return None  # Polars lets a file end inside quotes
     # One string for each column, so that one search covers all its cells.
-    texts = [
-        "\n".join([*filterfalse(_NO_VALUE.__contains__, cells), ""]) for cells in zip(*rows, strict=True)
-    ]
+    texts = ["\n".join([*filterfalse(_NO_VALUE.__contains__, cells), ""]) for cells in zip(*rows, strict=True)]
     decimal = _decimal_mark("".join(texts), content, separator, reading)
     sampled = {
-        name: _sampled_type(text.replace(decimal, "."))
-        if decimal and not reading.stays_text(name)
-        else pl.String
+        name: _sampled_type(text.replace(decimal, ".")) if decimal and not reading.stays_text(name) else pl.String
         for name, text in zip(layout.names, texts, strict=True)
     }
     for schema, marks in _attempts(sampled, _MARKS.intersection(chain.from_iterable(rows))):
@@ -117,13 +112,7 @@ def _decimal_mark(cells: str, content: Content, separator: str, reading: Reading
 
 
 def _sampled_type(cells: str) -> type[pl.DataType]:
-    return (
-        pl.Int64
-        if _WHOLE_NUMBERS.fullmatch(cells)
-        else pl.Float64
-        if _NUMBERS.fullmatch(cells)
-        else pl.String
-    )
+    return pl.Int64 if _WHOLE_NUMBERS.fullmatch(cells) else pl.Float64 if _NUMBERS.fullmatch(cells) else pl.String
 
 
 def _checked(columns: list[pl.Series], content: Content, separator: str, layout: Layout) -> Grid | None:

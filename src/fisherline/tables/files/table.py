@@ -11,6 +11,7 @@ import polars as pl
 
 from fisherline import limits
 from fisherline.errors import InputError, listing
+from fisherline.tables.spelling import positional_name
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,9 +34,7 @@ class ReadOptions:
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(separator) != 1 or separator in '"\r\n':
-                raise InputError(
-                    f"--separator must be one character, 'tab' or 'space', not {self.separator!r}."
-                )
+                raise InputError(f"--separator must be one character, 'tab' or 'space', not {self.separator!r}.")
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
@@ -119,10 +118,6 @@ def shown(value: str) -> str:
 def column_key(name: str) -> str:
     """The form in which column names are compared: case, outer spaces and repeated spaces are folded."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def positional_name(index: int) -> str:
-    return f"column {index + 1}"
 
 
 def distinct_names(cells: Sequence[str], reading: Reading) -> list[str]:

@@ -49,9 +49,7 @@ def _standard_json(number: int, line: str, reading: Reading) -> str:
         problem = f"this is not one whole JSON object ({error.msg} at character {error.colno})."
         raise reading.error(problem, f"line {number}") from error
     if not isinstance(record, dict):
-        raise reading.error(
-            "JSON Lines needs one object on each line, and this is not one.", f"line {number}"
-        )
+        raise reading.error("JSON Lines needs one object on each line, and this is not one.", f"line {number}")
     return json.dumps(record)
 
 

@@ -1,0 +1,36 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from fisherline.errors import InputError
+
+
+@contextmanager
+def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block succeeds."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or pipe cannot be replaced, and a folder fails here with the right message.
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".{secrets.token_hex(8)}.part")
+        try:
+            with open(draft, "xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}).") from error

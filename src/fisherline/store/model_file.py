@@ -1,0 +1,67 @@
+"""The model file: safetensors arrays, with a kind and JSON metadata in its header. See docs/model-file.md."""
+
+import json
+import os
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from fisherline.arrays import Array
+from fisherline.errors import InputError
+from fisherline.store.atomic import atomic_output
+
+FORMAT_VERSION = 1
+
+
+class ModelFile(NamedTuple):
+    kind: str
+    metadata: Any
+    arrays: dict[str, Array]
+
+
+def write_model_file(path: str | os.PathLike[str], content: ModelFile) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in content.arrays.items()}
+    text = json.dumps({"kind": content.kind, "metadata": content.metadata})
+    # One key, because safetensors writes several in no fixed order.
+    data = save(arrays, {"fisherline": f"{FORMAT_VERSION} {_checksum(text, arrays)} {text}"})
+    with atomic_output(path) as stream:
+        stream.write(data)
+
+
+def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: there is no such model file.")
+    try:
+        with safe_open(path, "numpy") as file:
+            version, checksum, text = (file.metadata() or {})["fisherline"].split(" ", 2)
+            if int(version) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path}: saved by a newer fisherline (format {version}; this one reads up to "
+                    f"{FORMAT_VERSION}). Upgrade fisherline to open it."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if checksum != _checksum(text, arrays):
+            raise damaged(path)
+        header = json.loads(text)
+        return ModelFile(header["kind"], header["metadata"], arrays)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from error
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: str | os.PathLike[str]) -> InputError:
+    return InputError(f"{path}: this is not a fisherline model file, or it is damaged.")
+
+
+def _checksum(text: str, arrays: dict[str, Array]) -> str:
+    checksum = zlib.crc32(text.encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,57 @@
+"""Columns of a file that should not be features: row numbers, identifiers, and give-aways of the target."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from fisherline.arrays import Array
+from fisherline.tables.frames import Frame
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:^(id|uid|key|no\.?|nr\.?|index|idx|row([ ._]?(names?|number|no))?|unnamed: 0)$|[ ._-](id|no\.?)$|^id[ ._-])"
+    r"|[a-z]I[Dd]$|(编号|序号|学号|工号|单号)$"
+)
+_LEAST_ROWS = 10
+_LEAK_ROWS = 20
+_LEAK_ERROR = 0.01
+
+
+def identifier_reason(column: pl.Series, first: bool) -> str | None:
+    """Why a column of whole numbers names its rows rather than describes them, if it does."""
+    named = bool(_IDENTIFIER_NAME.search(column.name))
+    if not (first or named) or not column.dtype.is_integer() or column.has_nulls():
+        return None
+    values = column.to_numpy()
+    counts_up = values[0] in (0, 1) and values[-1] <= 1.1 * len(values) and (values[1:] > values[:-1]).all()
+    if counts_up and (named or len(values) >= _LEAST_ROWS):
+        return "it numbers the rows"
+    return "it is an identifier" if named and column.n_unique() > 0.9 * len(column) else None
+
+
+def give_aways(frame: Frame, codes: Array) -> list[str]:
+    """Columns that alone remove nearly all of the majority guess's errors."""
+    counts = np.bincount(codes)
+    baseline = len(codes) - counts.max()
+    # With few rows and many columns, some column separates the classes by chance.
+    if baseline < _LEAK_ROWS:
+        return []
+    return [name for name in frame.names if _errors_alone(frame, name, codes, counts) <= _LEAK_ERROR * baseline]
+
+
+def _errors_alone(frame: Frame, name: str, codes: Array, counts: Array) -> int:
+    """Errors of the best guess from each level, or from intervals of a number."""
+    if frame.kind(name) == "category":
+        groups = frame.factor(name).codes + 1
+    else:
+        groups = np.unique(frame.numbers(name, frame.kind(name)), return_inverse=True)[1]
+    n_groups = int(groups.max()) + 1
+    if n_groups <= len(codes) / 5:
+        table = np.bincount(groups.astype(np.int64) * len(counts) + codes, minlength=n_groups * len(counts))
+        return len(codes) - table.reshape(n_groups, -1).max(axis=1).sum()
+    if frame.kind(name) == "category":
+        return len(codes)
+    class_order = np.argsort(np.bincount(codes, groups) / np.maximum(counts, 1))
+    guesses = np.repeat(class_order, counts[class_order])
+    # Rows with equal values must get the same guess.
+    return int(np.count_nonzero(guesses[np.searchsorted(np.sort(groups), groups)] != codes))

@@ -1,0 +1,53 @@
+"""How a label or level is written, compared and ordered."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def level_text(value: Any) -> str:
+    """1, 1.0 and "1" are one level."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def loose_key(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or the spelling of a number."""
+    number = _number(text)
+    # Longer numbers are codes, which floats would confuse.
+    return level_text(number) if number is not None and abs(number) < 2**53 else " ".join(text.casefold().split())
+
+
+def natural_order(levels: Iterable[str]) -> list[str]:
+    """Numbers by value and before words, and words whatever their case."""
+
+    def key(text: str) -> tuple[float, str, str]:
+        number = _number(text)
+        return math.inf if number is None else number, text.casefold(), text
+
+    return sorted(levels, key=key)
+
+
+def positions_in(known: Sequence[str], texts: Sequence[str]) -> list[int]:
+    """Where each text is among the known ones, exactly or else loosely; -1 if nowhere or in doubt."""
+    exact = {text: position for position, text in enumerate(known)}
+    positions = [exact.get(text, -1) for text in texts]
+    if -1 in positions:
+        loose: dict[str, int] = {}
+        for position, key in enumerate(map(loose_key, known)):
+            loose[key] = -1 if key in loose else position
+        positions = [
+            at if at >= 0 else loose.get(loose_key(text), -1) for at, text in zip(positions, texts, strict=True)
+        ]
+    return positions
+
+
+def positional_name(position: int) -> str:
+    return f"column {position + 1}"
