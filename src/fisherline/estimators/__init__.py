@@ -1,0 +1,1 @@
+"""The models under scikit-learn's protocol."""

@@ -1,0 +1,24 @@
+"""Discriminant analysis for scikit-learn."""
+
+from typing import Any
+
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from fisherline.arrays import Array
+from fisherline.estimators.base import ClassifierEstimator
+from fisherline.models.lda import LinearDiscriminant
+
+
+class LinearDiscriminantAnalysis(
+    LinearDiscriminant, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierEstimator
+):
+    __doc__ = LinearDiscriminant.__doc__
+
+    def transform(self, X: Any) -> Array:
+        """Coordinates on the discriminants: centred, uncorrelated and of unit variance within classes."""
+        # `set_output` wraps only the methods that an estimator defines itself.
+        return super().transform(X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.scalings_[:, : self.n_components].shape[1]
