@@ -1,0 +1,1 @@
+"""Each module registers its workloads when it is imported."""

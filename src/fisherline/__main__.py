@@ -1,0 +1,3 @@
+from fisherline.cli.app import main
+
+main()

@@ -1,0 +1,121 @@
+"""Arguments that several commands share. A group of options is a function, which `uses` folds into a command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fisherline.errors import InputError
+
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; - is standard input."),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+TableOutput = Annotated[
+    Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default standard output.")
+]
+ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int, Option(min=0, help="Seed for whatever is random.")]
+Target = Annotated[
+    str | None,
+    Option("--target", "-t", metavar="COL", help="The column to predict: a name, a position from 1, or 'last'."),
+]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="Take the target from this file, row for row.")]
+
+
+def uses(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace each named parameter of a command by a group's options, and pass it what the group returns."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        parameters = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for parameter in (members[name].values() if name in groups else [own])
+        ]
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            built = {name: group(**{key: values.pop(key) for key in members[name]}) for name, group in groups.items()}
+            command(**values, **built)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def number_or_word(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def reading(
+    separator: Annotated[
+        str | None, Option(help="One character, 'tab' or 'space'. Found if not given, like the next four.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="Such as utf-8, gbk or cp1252.")] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: '.' or ','.")] = None,
+    date_order: Annotated[str | None, Option(help="dmy or mdy.")] = None,
+    sheet: Annotated[str | None, Option(help="The Excel sheet.")] = None,
+) -> Any:
+    from fisherline.tables.files import ReadOptions
+
+    return ReadOptions(separator, encoding, header, decimal, date_order, sheet)
+
+
+def selection(
+    target: Target = None,
+    labels: Labels = None,
+    features: Annotated[list[str] | None, Option(metavar="COLS", help="Use only these columns.")] = None,
+    drop: Annotated[list[str] | None, Option(metavar="COLS", help="Leave these columns out.")] = None,
+    categorical: Annotated[list[str] | None, Option(metavar="COLS", help="Read these columns as categories.")] = None,
+    reference: Annotated[list[str] | None, Option(metavar="COL=LEVEL", help="A category's reference level.")] = None,
+    interact: Annotated[list[str] | None, Option(metavar="A:B", help="Add the product of columns.")] = None,
+    basis: Annotated[
+        str | None, Option(help="Add basis functions: poly[:DEGREE], spline[:KNOTS] or rbf[:CENTRES].")
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="Row weights: k counts as k copies.")] = None,
+) -> Any:
+    from fisherline.tables.recipe import Recipe
+    from fisherline.workflows.dataset import Selection
+
+    if bad := [item for item in reference or () if "=" not in item]:
+        raise InputError(f"--reference takes COL=LEVEL, not {bad[0]!r}.")
+    levels = dict(item.split("=", 1) for item in reference or ())
+    recipe = Recipe(categorical or (), levels, interact or (), basis)
+    roles = {role: name for role, name in {"weight": weight}.items() if name is not None}
+    return Selection(target, labels, features or (), drop or (), roles, recipe)
+
+
+def parameters(
+    shrinkage: Annotated[str | None, Option(help="LDA: a number from 0 to 1, auto or oas.")] = None,
+    priors: Annotated[
+        str | None, Option(metavar="P,P,...", help="Class priors, in sorted order of the classes.")
+    ] = None,
+    components: Annotated[int | None, Option(help="LDA: how many discriminants `transform` writes.")] = None,
+    rank: Annotated[int | None, Option(help="LDA: classify with this many discriminants.")] = None,
+    unbiased: Annotated[bool, Option("--unbiased", help="Divide covariances as R and SPSS do.")] = False,
+) -> dict[str, Any]:
+    shares = None if priors is None else [number_or_word(part) for part in priors.split(",")]
+    if shares and any(isinstance(share, str) for share in shares):
+        raise InputError(f"--priors takes numbers separated by commas, not {priors!r}.")
+    given = {
+        "shrinkage": number_or_word(shrinkage),
+        "priors": shares,
+        "n_components": components,
+        "rank": rank,
+        "unbiased": unbiased or None,
+    }
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,175 @@
+"""A training file split into features, target and the other roles of its columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fisherline.arrays import Array
+from fisherline.errors import InputError, RowError, counted, listing
+from fisherline.tables.files import ReadOptions, Table, read_table
+from fisherline.tables.origin import Origin
+from fisherline.tables.recipe import Recipe, find_column
+from fisherline.tables.screening import identifier_reason
+from fisherline.tables.spelling import positions_in
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns play which part. A column is given by name, by position from 1, or as "last".
+
+    `labels` is a second file that holds the target. `roles` maps weight, exposure, offset, trials,
+    group or time to a column.
+    """
+
+    target: str | None = None
+    labels: Path | None = None
+    features: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    recipe: Recipe = field(default_factory=Recipe)
+
+
+@dataclass
+class Dataset:
+    """`rows` says where each row is in the table, if some were left out."""
+
+    table: Table
+    X: Any
+    y: Any
+    roles: dict[str, pl.Series] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    recipe: Recipe | None = None
+    rows: Array | None = None
+
+    def origin(self) -> Origin:
+        table, roles = self.table, {role: column.name for role, column in self.roles.items()}
+        return Origin(
+            tuple(table.frame.columns),
+            table.has_header,
+            roles,
+            None if table.sparse is None else table.first_index,
+        )
+
+    def locate(self, row: int) -> str:
+        return self.table.locate(row if self.rows is None else int(self.rows[row]))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Restate errors about the data with the file's name, and a row's line."""
+        try:
+            yield
+        except RowError as error:
+            raise InputError(f"{self.table.source}, {self.locate(error.row)}: {error.problem}") from error
+        except InputError as error:
+            raise InputError(f"{self.table.source}: {error}") from error
+
+    def with_target_only(self) -> "Dataset":
+        """Without the rows that have no target, which a note counts."""
+        if not self.y.has_nulls():
+            return self
+        missing = self.y.is_null()
+        if missing.all():
+            raise InputError(f"{self.table.source}: the target column {self.y.name!r} is empty.")
+        rows = np.flatnonzero(~missing.to_numpy())
+        first = self.table.locate(missing.arg_true()[0])
+        note = f"Left out for lack of a target: {counted(len(missing) - len(rows), 'row')}, the first at {first}."
+        roles = {role: column[rows] for role, column in self.roles.items()}
+        return replace(self, X=self.X[rows], y=self.y[rows], roles=roles, notes=[*self.notes, note], rows=rows)
+
+
+def column_at(names: Sequence[str], wanted: str) -> str:
+    if positions_in(names, [wanted]) == [-1]:
+        position = {"first": 1, "last": len(names), "-1": len(names)}.get(
+            wanted, int(wanted) if wanted.isdecimal() else 0
+        )
+        if 1 <= position <= len(names):
+            return names[position - 1]
+    return find_column(names, wanted)
+
+
+def _columns_at(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Each item is one column, or several separated by commas."""
+    return [
+        column_at(names, part.strip()) for item in wanted for part in ([item] if item in names else item.split(","))
+    ]
+
+
+def read_labels(path: Path, table: Table, target: str | None = None) -> pl.Series:
+    """The target from a file of its own, which has one row for each of the table's."""
+    labels = read_table(path)
+    # A lone column of words gives no sign of whether its first line is a name, but the count does.
+    if len(labels.frame) == len(table.frame) + (-1 if labels.has_header else 1):
+        retried = read_table(path, ReadOptions(header=not labels.has_header))
+        first = retried.frame[0, -1] if labels.has_header else labels.frame[0, -1]
+        recurs = (retried if labels.has_header else labels).frame[1:, -1].eq(first).any()
+        labels = retried if recurs == labels.has_header else labels
+    names = labels.frame.columns
+    if len(labels.frame) != len(table.frame):
+        raise InputError(
+            f"{path} has {counted(len(labels.frame), 'label')}, but {table.source} has {len(table.frame):,} rows."
+        )
+    if target is None and len(names) > 1:
+        raise InputError(f"{path} has several columns ({listing(map(repr, names))}). Name one with --target.")
+    with Dataset(labels, None, None).blamed():
+        return labels.frame[names[0] if len(names) == 1 else column_at(names, target or "")]
+
+
+def read_dataset(
+    path: str | Path, selection: Selection, options: ReadOptions | None = None, as_text: Sequence[str] = ()
+) -> Dataset:
+    recipe = selection.recipe
+    # A dropped column is read as text too, so that a stray cell in it is no error.
+    forced = [
+        part for item in (*recipe.categorical, *recipe.reference, *selection.drop) for part in (item, *item.split(","))
+    ]
+    forced += [f"column {name}" for name in forced if name.isdecimal()]
+    table = read_table(path, options or ReadOptions(), as_text=[*forced, *as_text])
+    labels = read_labels(selection.labels, table, selection.target) if selection.labels else None
+    data = Dataset(table, table.sparse, labels, notes=list(table.notes))
+    with data.blamed():
+        if table.sparse is None:
+            _split_columns(data, selection)
+        elif selection.features or selection.drop or selection.roles or recipe != Recipe():
+            raise InputError("a LIBSVM file has no named columns to choose, combine or expand.")
+        elif labels is None:
+            data.y = table.frame["label"]
+    return data.with_target_only()
+
+
+def _split_columns(data: Dataset, selection: Selection) -> None:
+    frame, recipe = data.table.frame, selection.recipe
+    names = frame.columns
+    data.roles = {role: frame[column_at(names, name)] for role, name in selection.roles.items()}
+    taken = {column.name for column in data.roles.values()}
+    if data.y is None:
+        if selection.target is None:
+            raise InputError(
+                f"name the column to predict with --target. The columns are {listing(map(repr, names), 20)}."
+            )
+        data.y = frame[column_at(names, selection.target)]
+        taken.add(data.y.name)
+    chosen = set(_columns_at(names, selection.features))
+    if clash := chosen & taken:
+        raise InputError(
+            f"{listing(map(repr, sorted(clash)))} cannot be a feature and the target, weight or the like at once."
+        )
+    dropped = set(_columns_at(names, selection.drop))
+    features = [name for name in names if name not in taken and name not in dropped and (not chosen or name in chosen)]
+    if not features:
+        raise InputError("no column is left to learn from.")
+    if not chosen and len(features) > 1:
+        reasons = ((name, identifier_reason(frame[name], name == names[0])) for name in features)
+        data.left_out = {name: reason for name, reason in reasons if reason}
+    data.X = frame[[name for name in features if name not in data.left_out]]
+    data.recipe = replace(
+        recipe,
+        categorical=[name for name in _columns_at(names, recipe.categorical) if name not in taken],
+        reference={column_at(names, name): level for name, level in recipe.reference.items()},
+        keep_identifiers=bool(chosen),
+    )

@@ -1,0 +1,192 @@
+"""A fitted model applied to a file."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fisherline.analysis.metrics import ClassMetrics, class_metrics
+from fisherline.arrays import Array
+from fisherline.errors import InputError, counted, listing
+from fisherline.models.inputs import as_weights
+from fisherline.tables.encoding import Encoded
+from fisherline.tables.files import ReadOptions, Table, read_table
+from fisherline.tables.frames import PolarsFrame
+from fisherline.tables.origin import Origin
+from fisherline.tables.spelling import level_text, positions_in
+from fisherline.workflows.dataset import Dataset, column_at, read_labels
+
+_END_MARKS = ".,;!'\" "
+
+
+def _origin(model: Any) -> Origin:
+    if origin := getattr(model, "origin_", None):
+        return origin
+    if model.schema_ is None:
+        return Origin((), False, {})
+    return Origin((*model.schema_.inputs, *filter(None, [model.target_])), True, {})
+
+
+def read_for(model: Any, path: str | Path, options: ReadOptions | None = None) -> Dataset:
+    """A file read as the model's training file was. `y` is the target if the file has it."""
+    origin, schema = _origin(model), model.schema_
+    as_text = schema.categories if schema else []
+    if model.target_ and isinstance(getattr(model, "classes_", [0])[0], str):
+        as_text.append(model.target_)
+    options = options or ReadOptions()
+    table = read_table(path, options, as_text=as_text, expected=origin.columns or None)
+    data = Dataset(table, table.frame, None, notes=list(table.notes))
+    if table.sparse is not None:
+        with data.blamed():
+            data.X, data.y = _sparse_features(model, table, origin, data.notes), table.frame["label"]
+        return data
+    with data.blamed():
+        renamed = _names_by_position(table, origin, model.target_) if schema else {}
+    if renamed:
+        # Now that the columns are known, categories must be read as text whatever they look like.
+        as_text = [name for name, known in renamed.items() if known in as_text]
+        if str(path) != "-" and any(table.frame[name].dtype != pl.String for name in as_text):
+            data.table = read_table(path, options, as_text=as_text, expected=origin.columns)
+        data.X = data.table.frame.rename(renamed)
+        data.notes.append("The columns were matched to the model's by position.")
+    names = data.X.columns
+    wanted = {"target": model.target_ or "", **origin.roles}
+    found = {
+        role: data.X[names[at]]
+        for role, at in zip(wanted, positions_in(names, list(wanted.values())), strict=True)
+        if at >= 0
+    }
+    data.y = found.pop("target", None)
+    data.roles = found
+    if schema is None and data.y is not None:
+        data.X = data.X.drop(data.y.name)
+    return data
+
+
+def _names_by_position(table: Table, origin: Origin, target: str | None) -> dict[str, str]:
+    """Where one of the two files has no header, the count of columns says whether the target is there."""
+    names = table.frame.columns
+    if (table.has_header and origin.has_header) or list(origin.columns) == names:
+        return {}
+    for known in (origin.columns, [name for name in origin.columns if name != target]):
+        if len(known) == len(names):
+            return dict(zip(names, known, strict=True))
+    raise InputError(
+        f"it has {counted(len(names), 'column')} and the training file had {len(origin.columns):,}, the target included. "
+        "Without a header in both, they cannot be matched."
+    )
+
+
+def _sparse_features(model: Any, table: Table, origin: Origin, notes: list[str]) -> Any:
+    """Indices keep their meaning from training. Those that it never saw add no evidence."""
+    from scipy.sparse import csr_array
+
+    if model.schema_ is not None:
+        raise InputError("this is a LIBSVM file, but the model was fitted on named columns.")
+    assert table.sparse is not None
+    entries, width = table.sparse.tocoo(), model.n_features_in_
+    columns = entries.col + (
+        table.first_index - (table.first_index if origin.first_index is None else origin.first_index)
+    )
+    known = (columns >= 0) & (columns < width)
+    if ignored := np.count_nonzero(entries.data[~known]):
+        notes.append(f"Ignored for an index that training never saw: {counted(int(ignored), 'value')}.")
+    return csr_array((entries.data[known], (entries.row[known], columns[known])), shape=(entries.shape[0], width))
+
+
+def encoded(model: Any, data: Dataset) -> Encoded:
+    """The model's features for the file. What training never saw is added to the notes."""
+    features = model._encode(data.X)
+    data.notes += map(str, features.surprises)
+    return features
+
+
+def flagged(table: dict[str, Any], features: Encoded) -> pl.DataFrame:
+    """With an `unseen` column that names the surprising columns of each row, if there are any."""
+    if features.surprises:
+        flags = np.full(features.X.shape[0], "", object)
+        for surprise in features.surprises:
+            flags[surprise.rows] += f"; {surprise.column}"
+        table["unseen"] = pl.Series(flags.tolist()).str.strip_prefix("; ").replace("", None)
+    return pl.DataFrame(table)
+
+
+def predictions(model: Any, data: Dataset, proba: bool = False) -> pl.DataFrame:
+    """One row for each row of the file, in order."""
+    with data.blamed():
+        features = encoded(model, data)
+        table = {"prediction": pl.Series(model.classes_.tolist()).gather(model.predict_codes(features))}
+        if proba:
+            names = (f"proba_{level_text(label)}" for label in model.classes_.tolist())
+            table |= dict(zip(names, model.predict_proba(features).T, strict=True))
+    return flagged(table, features)
+
+
+def projection(model: Any, data: Dataset) -> pl.DataFrame:
+    """The discriminant coordinates of each row, beside its class if the file has that."""
+    from fisherline.analysis.canonical import discriminant_names
+
+    if not hasattr(model, "transform"):
+        raise InputError(f"This model ({model.title}) has no projection. Fit one with --model lda.")
+    with data.blamed():
+        features = encoded(model, data)
+        coordinates = model.transform(features)
+    table = dict(zip(discriminant_names(coordinates.shape[1]), coordinates.T, strict=True))
+    if data.y is not None:
+        table.setdefault(data.y.name, data.y)
+    return flagged(table, features)
+
+
+def with_truth(model: Any, data: Dataset, target: str | None = None, labels: Path | None = None) -> Dataset:
+    """The rows that have a target, which is found by the model's name for it unless another is given."""
+    if labels is not None:
+        data.y = read_labels(labels, data.table, target)
+    elif target is not None and data.table.sparse is None:
+        with data.blamed():
+            data.y = data.X[column_at(data.X.columns, target)]
+        data.X = data.X if model.schema_ else data.X.drop(data.y.name)
+    if data.y is None:
+        column = (
+            f"the target column {model.target_!r} is not here"
+            if model.target_
+            else "the model does not know its target's name"
+        )
+        raise InputError(f"{data.table.source}: {column}. Name it with --target, or give --labels FILE.")
+    return data.with_target_only()
+
+
+def true_codes(model: Any, data: Dataset) -> Array:
+    """Each row's class, or -1 for a label that training never saw. Differences in spelling go into the notes."""
+    classes = [level_text(label) for label in model.classes_.tolist()]
+    column = data.y.cast(pl.String) if data.y.dtype == pl.Boolean else data.y
+    codes, labels, _ = PolarsFrame(column.to_frame("y")).factor("y")
+    places = positions_in(classes, labels)
+    stripped = positions_in([text.rstrip(_END_MARKS) for text in classes], [text.rstrip(_END_MARKS) for text in labels])
+    if respelled := [
+        f"{text!r} as {classes[at]!r}"
+        for text, first, at in zip(labels, places, stripped, strict=True)
+        if first < 0 <= at
+    ]:
+        data.notes.append(
+            f"Labels differ from training's in the punctuation at their end, and were read so: {listing(respelled)}."
+        )
+    truth = np.where(np.array(places) < 0, stripped, places)[codes]
+    if unseen := Counter(labels[code] for code in codes[truth < 0]):
+        named = listing(f"{label!r} ({counted(count, 'row')})" for label, count in unseen.most_common())
+        if 2 * unseen.total() > len(truth):
+            raise InputError(
+                f"most labels are not the model's classes. Here: {named}. In training: {listing(map(repr, classes))}."
+            )
+        data.notes.append(f"Labels that training never saw count as errors: {named}.")
+    return truth
+
+
+def evaluation(model: Any, data: Dataset) -> ClassMetrics:
+    with data.blamed():
+        truth, features = true_codes(model, data), encoded(model, data)
+        weights = as_weights(data.roles.get("weight", 1.0), len(truth))
+        return class_metrics(
+            model.classes_, truth, model.predict_codes(features), model.predict_log_proba(features), weights
+        )

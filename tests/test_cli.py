@@ -1,0 +1,159 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+
+import fisherline as fl
+from tests.support import mixed_frame, shared
+
+
+@pytest.fixture
+def table(cli):
+    X, y = mixed_frame()
+    frame = X.with_columns(y)
+    frame.write_csv("train.csv")
+    cli("fit", "train.csv", "--target", "kind", "-o", "model.fl")
+    return frame
+
+
+def read(text):
+    return pl.read_csv(io.StringIO(text))
+
+
+def test_the_main_job(cli):
+    cli("example", "wine", "-o", "wine.csv")
+    printed = cli("fit", "wine.csv", "--target", "cultivar", "-o", "wine.fl").out
+    for part in ("proline", "95% interval", "majority baseline  0.3989", "Confusion matrix"):
+        assert part in printed
+    assert json.loads(cli("evaluate", "wine.fl", "wine.csv", "--json").out)["accuracy"] == 1
+    assert read(cli("transform", "wine.fl", "wine.csv").out).columns == ["LD1", "LD2", "cultivar"]
+    assert "Box's M" in cli("show", "wine.fl").out
+    assert json.loads(cli("show", "wine.fl", "--json").out)["eigenvalues"][0]["eigenvalue"] == pytest.approx(
+        9.0817, abs=1e-4
+    )
+
+
+def test_predictions_equal_pythons_whatever_the_file(cli, table):
+    expected = fl.LinearDiscriminantAnalysis().fit(table.drop("kind"), table["kind"]).predict_proba(table)
+    table.select(table.columns[::-1]).write_parquet("other.parquet")
+    table.drop("kind").write_csv("bare.csv", include_header=False)
+    for name in ("train.csv", "other.parquet", "bare.csv"):
+        found = read(cli("predict", "model.fl", name, "--proba").out)
+        assert found.columns == ["prediction", "proba_ant", "proba_bee", "proba_cat"]
+        assert_allclose(found[:, 1:], expected, atol=1e-9)
+
+
+def test_metrics_equal_scikit_learns(cli, table):
+    table = table.filter(pl.col("kind") != "cat")
+    table.write_csv("two.csv")
+    cli("fit", "two.csv", "-t", "kind", "-o", "two.fl")
+    found, model, y = json.loads(cli("evaluate", "two.fl", "two.csv", "--json").out), fl.load("two.fl"), table["kind"]
+    predicted, proba = model.predict(table), model.predict_proba(table)
+    assert found["confusion"] == metrics.confusion_matrix(y, predicted).tolist()
+    assert found["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, predicted))
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(y, proba))
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, proba[:, 1]))
+    for bound in found["accuracy_interval"]:
+        z = abs(bound - found["accuracy"]) / np.sqrt(bound * (1 - bound) / len(y))
+        assert NormalDist().cdf(z) == pytest.approx(0.975)
+
+
+def test_noise_is_not_reported_as_signal(cli):
+    random = np.random.default_rng(0)
+    pl.DataFrame(random.normal(size=(100, 700))).with_columns(y=np.arange(100) % 2).write_csv("noise.csv")
+    low, high = json.loads(cli("fit", "noise.csv", "-t", "y", "--json").out)["accuracy_interval"]
+    assert low < 0.5 < high
+
+
+def test_row_numbers_and_give_aways_are_named(cli, table):
+    table.sort("kind").with_row_index("n").with_columns(code=pl.col("kind").str.head(1)).write_csv("leaky.csv")
+    found = json.loads(cli("fit", "leaky.csv", "-t", "kind", "--json").out)
+    assert found["columns"]["n"] == "left out: it numbers the rows"
+    assert any("alone: 'code'." in warning for warning in found["warnings"])
+    assert (
+        "code" not in json.loads(cli("fit", "leaky.csv", "-t", "kind", "--drop", "code,mass", "--json").out)["columns"]
+    )
+
+
+def test_unseen_levels_and_labels_are_counted_and_flagged(cli, table):
+    table[2, "shop"], table[3, "kind"] = "Lima", "dog"
+    table.write_csv("new.csv")
+    outcome = cli("predict", "model.fl", "new.csv")
+    assert read(outcome.out)["unseen"].to_list()[:4] == [None, None, "shop", None]
+    assert "1 row: 'Lima'" in outcome.err
+    assert "'dog' (1 row)" in cli("evaluate", "model.fl", "new.csv").err
+
+
+def test_adult_names_both_differences_of_its_test_file(cli):
+    cli("fit", shared("adult/adult.data.gz"), "-t", "salary", "-o", "adult.fl", "--folds", 0)
+    outcome = cli("evaluate", "adult.fl", shared("adult/adult.test.gz"), "--json")
+    assert json.loads(outcome.out)["accuracy"] > 0.84
+    assert "one name short" in outcome.err
+    assert "'>50K.' as '>50K'" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "message"),
+    [
+        ("a,y\n1,x\n2,z\n", ["-t", "class"], "bad.csv: There is no column 'class'"),
+        ("a,y\n1,x\n2,z\n", [], "--target"),
+        ("a,y\n1,x\n2,x\n", ["-t", "y"], "one class"),
+        ("a,y\n1,x\n\n2,\ninf,z\n4,z\n", ["-t", "y"], "bad.csv, line 5: column 'a' holds infinity"),
+        ("a,y\n1,0.5\n2,1.5\n", ["-t", "y"], "line 2: the label is 0.5"),
+        ("", ["-t", "y"], "bad.csv: it is empty"),
+        ("a,y\n1,x\n2,z\n", ["-t", "y", "--shrinkage", "2"], "shrinkage must be"),
+        ("a,y\n1,x\n2,z\n", ["-t", "y", "--model", "forest"], "no model 'forest'"),
+    ],
+)
+def test_mistakes_get_one_message_and_no_output(cli, content, arguments, message):
+    Path("bad.csv").write_text(content)
+    outcome = cli("fit", "bad.csv", "-o", "model.fl", *arguments, status=2)
+    assert message in outcome.err.splitlines()[-1]
+    assert [path.name for path in Path().iterdir()] == ["bad.csv"]
+
+
+def test_mistakes_when_scoring(cli, table):
+    table.drop("mass").write_csv("short.csv")
+    assert (
+        "short.csv: The model needs columns that are not here: 'mass'"
+        in cli("predict", "model.fl", "short.csv", status=2).err
+    )
+    assert "train.csv: this is not a fisherline model" in cli("predict", "train.csv", "train.csv", status=2).err
+    assert "also an input" in cli("predict", "model.fl", "train.csv", "-o", "train.csv", status=2).err
+    table.with_columns(pl.col("kind") + "s").write_csv("plural.csv")
+    assert "most labels are not" in cli("evaluate", "model.fl", "plural.csv", status=2).err
+
+
+def test_names_stay_text(cli):
+    labels = ["=1+1", "[red]\x1b[2J", "-1"]
+    pl.DataFrame({"<script>": np.arange(30) % 3 + np.arange(30) / 100, "y": labels * 10}).write_csv("odd.csv")
+    printed = cli("fit", "odd.csv", "-t", "y", "-o", "odd.fl").out + cli("show", "odd.fl").out
+    assert "[red]\\x1b" in printed
+    assert "\x1b" not in printed
+    assert cli("predict", "odd.fl", "odd.csv").out.splitlines()[1:4:2] == ["'=1+1", "-1"]
+    assert "<script>" not in fl.load("odd.fl").summary()._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        (["--help"], ["numpy", "polars"]),
+        (["predict", "model.fl", "train.csv"], ["sklearn", "numba", "scipy"]),
+        (["fit", "train.csv", "-t", "kind"], ["sklearn"]),
+    ],
+)
+def test_commands_import_only_what_they_need(table, arguments, absent):
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "fisherline", *arguments], capture_output=True, text=True, check=True
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert imported.isdisjoint(absent)
