@@ -1,0 +1,1 @@
+"""Strings to integers: normalising, tokens, vocabulary and n-gram features."""
