@@ -1,0 +1,42 @@
+"""A hidden Markov model's parameters, and the passes over sequences that training and sampling make with them."""
+
+from bisect import bisect
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fisherline.arrays import Array
+from fisherline.language.batches import batches, map_batches
+from fisherline.language.emissions import Gaussians, Symbols
+from fisherline.solvers.forward_backward import expected_counts
+
+
+class Chain(NamedTuple):
+    start: Array
+    transitions: Array
+    emitter: Any
+
+    @classmethod
+    def even(cls, n_states: int, emitter: Symbols | Gaussians) -> "Chain":
+        return cls(np.full(n_states, 1 / n_states), np.full((n_states, n_states), 1 / n_states), emitter)
+
+
+def expected_sums(chain: Chain, steps: Array, bounds: Array, backward: bool) -> list[Any]:
+    """The log-likelihood and, with `backward`, the expected starts, transitions and statistics of emission."""
+
+    def sums_of(part: Array) -> list[Any]:
+        own = steps[part[0] : part[-1]]
+        found = expected_counts(chain.start, chain.transitions, *chain.emitter.evidence(own), part - part[0], backward)
+        emitted = chain.emitter.statistics(own, found.states) if backward else []
+        return [found.log_likelihood, found.first, found.transitions, *emitted]
+
+    parts = batches(bounds, max(1 << 14, len(steps) // 16))
+    return [sum(terms) for terms in zip(*map_batches(sums_of, parts), strict=True)]
+
+
+def walk(rows: Array, draws: Array) -> Array:
+    """A path through rows of probabilities, of which the last is for the first step."""
+    totals = (rows.cumsum(axis=1) / rows.cumsum(axis=1)[:, -1:]).tolist()
+    path = accumulate(draws.tolist(), lambda state, draw: bisect(totals[state], draw), initial=-1)
+    return np.fromiter(path, np.int64)[1:]
