@@ -121,7 +121,7 @@ def _cut_at_spaces(
             filled = 1 - np.int64(is_space[min(chars[np.uint64(at)], _LAST_SPACE + 1)])
             starts[np.uint64(count + inside)] = at
             stops[np.uint64(count)] = at
-            count += inside & (1 - filled)
+            count += inside & (1 - filled)  # type: ignore[assignment]
             inside = filled  # type: ignore[assignment]
         stops[count] = text_stops[text]
         count += inside

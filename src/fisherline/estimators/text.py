@@ -1,0 +1,24 @@
+"""The text vectorizer and classifier for scikit-learn."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from fisherline.estimators.base import ClassifierEstimator
+from fisherline.models.text import TextModel, Vectorizer
+
+
+class _TakesTexts(BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = tags.input_tags.sparse = False
+        return tags
+
+
+class TextVectorizer(Vectorizer, TransformerMixin, _TakesTexts, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    __doc__ = Vectorizer.__doc__
+
+
+class TextClassifier(TextModel, _TakesTexts, ClassifierEstimator):
+    __doc__ = TextModel.__doc__

@@ -1,0 +1,89 @@
+"""Raw texts as numbered tokens, made a batch at a time on the thread pool."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from fisherline.arrays import Array
+from fisherline.rows.progress import tracked
+from fisherline.rows.threads import ordered_map
+from fisherline.text.characters import UNSPACED, kinds_for
+from fisherline.text.strings import Strings, bounds_of, grouped
+from fisherline.text.tokens import tokenize
+from fisherline.text.vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+# Small enough that a batch's buffers stay in cache, and are reused by the allocator.
+_BATCH_CHARACTERS = 1 << 17
+
+# No token can be spelled like these, since "<" is a token by itself.
+EDGES = ("<s>", "</s>")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Text d is the words numbered ids[bounds[d]:bounds[d + 1]]."""
+
+    words: Vocabulary
+    ids: Array
+    bounds: Array
+
+    @classmethod
+    def of(cls, texts: Sequence[str], lowercase: bool = True) -> "Corpus":
+        def read(batch: Sequence[str]) -> Corpus:
+            documents = tokenize(batch, lowercase)
+            return cls(*Vocabulary.fit(documents.tokens), documents.bounds)
+
+        parts = list(map_batches(read, texts, "Reading texts"))
+        if len(parts) == 1:
+            return parts[0]
+        words, numbers = Vocabulary.fit(_concatenated([part.words.strings for part in parts]))
+        renumberings = np.split(numbers, np.cumsum([len(part.words) for part in parts[:-1]]))
+        ids = np.concatenate([new.take(part.ids) for new, part in zip(renumberings, parts, strict=True)])
+        return cls(words, ids, bounds_of(np.concatenate([np.diff(part.bounds) for part in parts])))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def with_edges(self) -> "Corpus":
+        """Each text between the two EDGES, so that n-grams can tell how it opens and closes."""
+        words = Vocabulary(_concatenated([self.words.strings, Strings.of(EDGES)]))
+        bounds = self.bounds + 2 * np.arange(len(self.bounds))
+        ids, inner = np.empty(bounds[-1], np.int32), np.ones(bounds[-1], bool)
+        inner[bounds[:-1]] = inner[bounds[1:] - 1] = False
+        ids[inner], ids[bounds[:-1]], ids[bounds[1:] - 1] = self.ids, len(self.words), len(self.words) + 1
+        return Corpus(words, ids, bounds)
+
+
+def word_kinds(words: Strings) -> Array:
+    """The kind of each word's first character."""
+    return kinds_for(words.chars)[words.chars[words.starts]]
+
+
+def joined(words: Vocabulary, ids: Array, bounds: Array) -> list[str]:
+    """The runs of words ids[bounds[i]:bounds[i + 1]] as text, with no space beside a Chinese character."""
+    unspaced = (word_kinds(words.strings) == UNSPACED)[ids]
+    glue = np.where(unspaced | np.roll(unspaced, 1), "", " ").astype(object)
+    return ["".join(run).lstrip(" ") for run in grouped((glue + words.words[ids]).tolist(), bounds)]
+
+
+def map_batches(function: Callable[[Sequence[str]], T], texts: Sequence[str], label: str) -> Iterable[T]:
+    """`function` of consecutive batches of the texts, of which there is at least one."""
+    batch_of = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) // _BATCH_CHARACTERS
+    cuts = [0, *(np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1).tolist(), len(texts)]
+    if len(cuts) == 2:
+        return [function(texts)]
+    return tracked(ordered_map(function, (texts[start:stop] for start, stop in pairwise(cuts))), label, len(cuts) - 1)
+
+
+def _concatenated(parts: Sequence[Strings]) -> Strings:
+    shifts = np.repeat(bounds_of([len(part.chars) for part in parts])[:-1], [len(part) for part in parts])
+    return Strings(
+        np.concatenate([part.chars for part in parts]),
+        np.concatenate([part.starts for part in parts]) + shifts,
+        np.concatenate([part.stops for part in parts]) + shifts,
+    )
