@@ -15,12 +15,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def batches(bounds: Array, size: int = 1 << 13) -> list[Array]:
-    """The bounds of runs of whole sequences, each of about `size` steps. There is always at least one."""
+def runs(bounds: Array, size: int) -> list[tuple[int, int]]:
+    """Ranges of whole sequences, each of about `size` steps. There is always at least one."""
     if bounds[-1] <= size:
-        return [bounds]
-    edges = np.unique([0, *np.searchsorted(bounds, range(size, bounds[-1], size)), len(bounds) - 1])
-    return [bounds[first : last + 1] for first, last in pairwise(edges.tolist())]
+        return [(0, len(bounds) - 1)]
+    marks = np.linspace(0, bounds[-1], -(-bounds[-1] // size), endpoint=False)
+    return list(pairwise(sorted({*np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})))
+
+
+def batches(bounds: Array, size: int = 1 << 13) -> list[Array]:
+    """The bounds within each of the `runs`."""
+    return [bounds[first : last + 1] for first, last in runs(bounds, size)]
 
 
 def map_batches(function: Callable[[T], R], parts: list[T], label: str = "Decoding") -> list[R]:
@@ -39,3 +44,9 @@ def check_labelled(bounds: Array, label_bounds: Array, whole: str, item: str, la
         at = int(wrong[0])
         items, labels = (int(each[at] - each[at - 1]) for each in (bounds, label_bounds))
         raise InputError(f"{whole.capitalize()} {at:,} has {counted(items, item)} and {counted(labels, label)}.")
+
+
+def divided(bounds: Array, longest: int) -> Array:
+    """The same steps as sequences of 1 to `longest` steps each."""
+    long = np.flatnonzero(np.diff(bounds) > longest)
+    return np.unique(np.concatenate([bounds, *(np.arange(bounds[i], bounds[i + 1], longest) for i in long)]))

@@ -27,7 +27,8 @@ def expected_sums(chain: Chain, steps: Array, bounds: Array, backward: bool) -> 
 
     def sums_of(part: Array) -> list[Any]:
         own = steps[part[0] : part[-1]]
-        found = expected_counts(chain.start, chain.transitions, *chain.emitter.evidence(own), part - part[0], backward)
+        evidence, rows = chain.emitter.evidence(own)
+        found = expected_counts(chain.start, chain.transitions, evidence, rows, part - part[0], backward)
         emitted = chain.emitter.statistics(own, found.states) if backward else []
         return [found.log_likelihood, found.first, found.transitions, *emitted]
 

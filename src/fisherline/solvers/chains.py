@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Floats2, Out, Out2, OutCodes, Positions, device, kernel
+from fisherline.compiled.jit import Codes, Floats3, Out, Out2, OutCodes, Positions, device, kernel
 from fisherline.errors import InputError
 
 # A step costs the square of this.
 MAX_STATES = 2_000
+
+_NO_CONTEXTS = np.empty(0, np.int32)
 
 
 class Path(NamedTuple):
@@ -71,50 +73,53 @@ def count_links(labels: Array, bounds: Array, n_labels: int) -> Array:
     return np.bincount(joined[:-1] * size + joined[1:], minlength=size * size).reshape(size, size).astype(np.float64)
 
 
-def decode(scores: Array, bounds: Array, links: Array) -> tuple[Array, float]:
-    """The best labels of consecutive sequences, and their total score. `scores` is overwritten."""
-    labels = np.empty(len(scores), np.int32)
-    return labels, _decode(scores, bounds, links, np.empty(len(links)), labels)
+def decode(scores: Array, bounds: Array, links: Array, contexts: Array = _NO_CONTEXTS) -> tuple[Array, float]:
+    """The best labels of consecutive sequences, and their total score. `scores` is overwritten.
+
+    With `contexts`, `links` is a stack of tables, and the way on from step t is scored by links[contexts[t]].
+    """
+    labels, stack = np.empty(len(scores), np.int32), links.reshape(-1, *links.shape[-2:])
+    return labels, _decode(scores, bounds, stack, contexts, np.empty(links.shape[-1]), labels)
 
 
 @kernel
-def _decode(scores: Out2, bounds: Positions, links: Floats2, scratch: Out, labels: OutCodes) -> float:
+def _decode(scores: Out2, bounds: Positions, links: Floats3, contexts: Codes, scratch: Out, labels: OutCodes) -> float:
     total = 0.0
     for sequence in range(len(bounds) - 1):
         first, last = bounds[sequence], bounds[sequence + 1]
-        total += best_path(scores[first:last], links, scratch, labels[first:last])
+        total += best_path(scores[first:last], links, contexts[first:last], scratch, labels[first:last])
     return total
 
 
 @device
-def best_path(scores: Array, links: Array, reach: Array, labels: Array) -> float:
+def best_path(scores: Array, links: Array, contexts: Array, reach: Array, labels: Array) -> float:
     """Fill `labels` and return their score.
 
     Each row of `scores` becomes the best total that ends in each label. The way back finds each
     choice again from those, which costs less than keeping pointers for the labels never chosen.
     """
-    length, edge = len(scores), len(links) - 1
-    if length == 0:
-        return 0.0
-    for k in range(edge):
-        scores[0, k] += links[edge, k]
-    for t in range(1, length):
+    length, edge = scores.shape
+    for k in range(edge if length else 0):
+        scores[0, k] += links[0, edge, k]
+    for t in range(length - 1):
+        context = np.uint32(contexts[t] if len(contexts) else 0)
         for k in range(edge):
             reach[k] = -np.inf
         for before in range(edge):
-            so_far = scores[t - 1, before]
+            so_far = scores[t, before]
             if so_far > -np.inf:
                 for k in range(edge):
-                    total = so_far + links[before, k]
+                    total = so_far + links[context, before, k]
                     reach[k] = total if total > reach[k] else reach[k]
         for k in range(edge):
-            scores[t, k] += reach[k]
-    after = edge
+            scores[t + 1, k] += reach[k]
+    after, score = edge, 0.0
     for t in range(length - 1, -1, -1):
+        context = np.uint32(contexts[t] if len(contexts) else 0)
         best, choice = -np.inf, 0
         for k in range(edge):
-            total = scores[t, k] + links[k, after]
-            if total > best:
-                best, choice = total, k
+            total = scores[t, k] + links[context, k, np.uint32(after)]
+            best, choice = (total, k) if total > best else (best, choice)
         labels[t] = after = choice
-    return scores[length - 1, labels[length - 1]] + links[labels[length - 1], edge]
+        score = best if t == length - 1 else score
+    return score
