@@ -173,6 +173,18 @@ def test_a_saved_model_scores_without_scikit_learn_and_holds_no_text(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "t.model"], text=True) == "good False\n"
 
 
+@pytest.mark.filterwarnings("ignore::fisherline.DataWarning")
+@pytest.mark.parametrize("name", ["LogisticRegression", "LinearDiscriminantAnalysis"])
+def test_on_other_classifiers(name, tmp_path):
+    model = TextClassifier(getattr(fisherline, name)(), max_features=100).fresh().fit(*english())
+    fisherline.save(model, tmp_path / "t.model")
+    loaded, (texts, labels) = fisherline.load(tmp_path / "t.model"), english(seed=1)
+    assert loaded.score(texts, labels) > 0.98
+    assert np.array_equal(loaded.predict_proba(texts), model.predict_proba(texts))
+    assert loaded.summary().facts["classifier"] == model.classifier.title
+    assert loaded.explain(texts[0])["contribution"].sum() == pytest.approx(model.decision_function(texts)[0].max())
+
+
 def test_scikit_learn_can_cross_validate_it():
     assert cross_val_score(TextClassifier(), *english(), cv=3, scoring="neg_log_loss").min() > -0.1
 

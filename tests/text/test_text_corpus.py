@@ -34,9 +34,11 @@ def test_every_form_gives_the_same_table(written, form):
 
 
 def test_headers_gaps_and_inner_tabs(written):
-    table = read_corpus(written(["kind\twords", "1\tone\ttwo", "0\t", "\tno label", "1\tthree"]))
+    table = read_corpus(
+        written(["Export\t", "kind\twords", "1\tone\ttwo", "0\t", "NA\tno label", "1\tthree", "Total\t4"])
+    )
     assert table.frame.rows() == [("1", "one\ttwo"), ("0", ""), (None, "no label"), ("1", "three")]
-    assert table.notes == ("Line 1 was read as a header.",)
+    assert table.notes == ("Left out as a title, header or total: line 1, line 2, line 7.",)
     assert len(read_corpus(written(["rare\tfirst text", "a\tsecond text", "a\tthird text"])).frame) == 3
 
 

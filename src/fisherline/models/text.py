@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -64,6 +64,10 @@ class TextModel(ClassLearner):
     title = "Text classifier"
     _saved = (*ClassLearner._saved, "featurizer_", "sharpness_", "counts_", "converged_", "n_iter_", "_wording")
 
+    classifier: Any
+    C: float
+    weighting: str
+    random_state: int | None
     featurizer_: Featurizer
     sharpness_: float
     counts_: Array
@@ -82,16 +86,17 @@ class TextModel(ClassLearner):
         max_features: int = 1_000_000,
         random_state: int | None = 0,
     ) -> None:
-        self.classifier = classifier
-        self.C = C
-        self.ngram_range = ngram_range
-        self.char_range = char_range
-        self.weighting = weighting
-        self.lowercase = lowercase
-        self.edges = edges
-        self.min_df = min_df
-        self.max_features = max_features
-        self.random_state = random_state
+        self._keep_parameters(locals())
+
+    def parameters(self) -> dict[str, Any]:
+        """As a model file keeps them, which is with only the title of `classifier`."""
+        return super().parameters() | {"classifier": self._classifier_title()}
+
+    def fresh(self, **changes: Any) -> Self:
+        return super().fresh(**{"classifier": self.classifier} | changes)
+
+    def _classifier_title(self) -> str | None:
+        return self.classifier.title if isinstance(self.classifier, ClassLearner) else self.classifier
 
     def _check_parameters(self) -> None:
         check_number("C", self.C, 1e-9, 1e9)
@@ -99,7 +104,9 @@ class TextModel(ClassLearner):
             check_number("random_state", self.random_state, 0, whole=True)
         if self.classifier is not None:
             if not isinstance(self.classifier, ClassLearner) or isinstance(self.classifier, TextModel):
-                raise InputError(f"classifier must be one of fisherline's for tables, not {self.classifier!r}.")
+                raise InputError(
+                    f"classifier must be one of fisherline's, such as LogisticRegression(), not {self.classifier!r}."
+                )
             self.classifier._check_parameters()
 
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Any = None) -> Training:
@@ -209,9 +216,7 @@ class TextModel(ClassLearner):
         return self.featurizer_.names()
 
     def _feature_name(self, position: int) -> str:
-        if "_names" not in self.__dict__ or self._names[0] is not self.featurizer_:
-            self._names: tuple[Featurizer, list[str]] = self.featurizer_, self.feature_names()
-        return repr(self._names[1][position])
+        return repr(self.featurizer_.names(slice(position, position + 1))[0])
 
     @property
     def coef_(self) -> Array:
@@ -229,7 +234,7 @@ class TextModel(ClassLearner):
 
         self._check_fitted()
         check_number("top", top, 1, whole=True)
-        method = "Linear support vector machine" if self.classifier is None else self.classifier.title
+        method = self._classifier_title() or "Linear support vector machine"
         summary = classifier_summary(self, self.counts_, classifier=method, weighting=self.weighting)
         if isinstance(self.rule_, LinearRule):
             table = telling_table(self._resolved("_wording").telling, self.classes_, top)

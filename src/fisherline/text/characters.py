@@ -36,6 +36,7 @@ _UNSPACED_SCRIPTS = (
 )
 # Soft hyphens, zero-width and direction marks, variation selectors and byte-order marks.
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+_QUOTES = (("‘", "'"), ("’", "'"), ("“", '"'), ("”", '"'))
 _JOINING_JAMO = range(0x1160, 0x1200)
 
 _kinds = np.zeros(_CODE_POINTS, np.uint8)
@@ -47,9 +48,16 @@ _forms[:, _HAN] = np.arange(_HAN.start, _HAN.stop)
 
 
 def normalize(text: str, lowercase: bool = True) -> str:
-    """NFKC, without invisible characters, with a plain apostrophe, and case-folded if asked. The length may change."""
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("’", "'")
-    return unicodedata.normalize("NFKC", text.casefold()) if lowercase else text
+    """NFKC, without invisible characters, with straight quotes, and case-folded if asked. The length may change."""
+    text = _nfkc(_INVISIBLE.sub("", text))
+    for curly, straight in _QUOTES:
+        text = text.replace(curly, straight)
+    return _nfkc(text.casefold()) if lowercase else text
+
+
+def _nfkc(text: str) -> str:
+    """In two steps, because the second then mostly finds at a glance that nothing composes."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
 
 
 def normalized(texts: Sequence[str], lowercase: bool = True) -> Strings:

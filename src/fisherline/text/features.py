@@ -149,9 +149,9 @@ class Featurizer:
         pieces = piece_columns.take(self.pieces.find(*spellings))
         return Occurrences.of(corpus, gram_columns.take(grams), pieces, spellings.bounds, self.width)
 
-    def names(self) -> list[str]:
+    def names(self, features: slice = slice(None)) -> list[str]:
         """Such as "not good" and "不错". A piece has a hyphen where its word may go on: "[dis-]", "[-ing]"."""
-        grams, pieces = np.split(self.nodes, [self.nodes.searchsorted(len(self.grams))])
+        grams, pieces = np.split(self.nodes[features], [self.nodes[features].searchsorted(len(self.grams))])
         chars, bounds = self.pieces.spelled(pieces - len(self.grams))
         letters = Strings(chars.astype(np.uint32), bounds[:-1], bounds[1:]).tolist()
         spelled = [f"[-{each}-]".replace("-\0", "").replace("\0-", "") for each in letters]

@@ -17,6 +17,9 @@ from fisherline.text.strings import OutChars, Strings, bounds_of
 Codes2: TypeAlias = Annotated[Array, types.Array(types.int32, 2, "C", readonly=True)]
 OutSingles: TypeAlias = Annotated[Array, types.float32[::1]]
 
+# Anything longer is encoded data or the like, whose pieces would be many and mean nothing.
+_LONGEST_SPELLED = 100
+
 
 class Spellings(NamedTuple):
     """Word w is chars[bounds[w]:bounds[w + 1]], between two NULs. Symbols and Chinese characters are left empty."""
@@ -26,7 +29,7 @@ class Spellings(NamedTuple):
 
     @classmethod
     def of(cls, words: Strings) -> "Spellings":
-        spelled = word_kinds(words) >= MARK
+        spelled = (word_kinds(words) >= MARK) & (words.lengths <= _LONGEST_SPELLED)
         packed = words.take(np.flatnonzero(spelled)).compact()
         padded = Strings(np.append(np.uint32(0), packed.chars), packed.starts, packed.stops + 1).compact()
         return cls(padded.chars.view(np.int32), bounds_of((words.lengths + 2) * spelled))

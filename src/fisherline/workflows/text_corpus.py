@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import polars as pl
 
 from fisherline.errors import DataWarning, InputError, counted, listing
 from fisherline.tables.files import Table
+from fisherline.tables.files.spellings import MISSING
 from fisherline.tables.files.table import Reading, shown
 from fisherline.tables.frames import Factor
 from fisherline.tables.spelling import positions_in
@@ -25,6 +27,7 @@ _HEADINGS = frozenset(
     "label labels class category target y sentiment polarity topic tag 标签 类别 分类 "  # noqa: SIM905
     "text sentence review message content title body comment text_a 文本 内容 标题 评论".split()
 )
+_TOTALS = ("total", "grand total", "sum", "合计", "总计")
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 _HEAD_BYTES = 1 << 18
 _SAMPLED_LINES = 2000
@@ -96,11 +99,15 @@ def _line_rows(lines: list[str], classes: Collection[str] | None, reading: Readi
     elif (first := _tab_order(sample, classes, reading)) is not None:
         if untabbed := next((number for number in numbers if "\t" not in lines[number - 1]), None):
             problem = f"there is no tab between a label and a text in {shown(lines[untabbed - 1])}."
-            raise reading.error(f"{problem} Each text must be on one line.", f"line {untabbed}")
+            raise reading.error(
+                f"{problem} If texts span lines, read it as a table, with --target.", f"line {untabbed}"
+            )
         rows = [_split(line, first) for line in filled]
-        if _is_heading(rows):
-            reading.notes.append(f"Line {numbers[0]} was read as a header.")
-            rows, numbers = rows[1:], numbers[1:]
+        if framing := _framing(rows, classes or ()):
+            skipped = listing(f"line {numbers[at]}" for at in sorted(framing))
+            reading.notes.append(f"Left out as a title, header or total: {skipped}.")
+            kept = [at for at in range(len(rows)) if at not in framing]
+            rows, numbers = [rows[at] for at in kept], [numbers[at] for at in kept]
     else:
         rows, numbers = [(None, line) for line in lines], list(range(1, len(lines) + 1))
     return rows, pl.Series("line", numbers)
@@ -149,21 +156,30 @@ def _split(line: str, label_first: bool) -> Row:
         label, _, text = (line.lstrip() if "\t" in line.strip() else line).partition("\t")
     else:
         text, _, label = (line.rstrip() if "\t" in line.strip() else line).rpartition("\t")
-    return _unquoted(label.strip()) or None, _unquoted(text.strip())
+    label = _unquoted(label.strip())
+    return None if label in MISSING else label, _unquoted(text.strip())
 
 
 def _unquoted(field: str) -> str:
     """Spreadsheets and R quote whole fields. Any other quote is part of the text."""
-    return field[1:-1].replace('""', '"') if field.startswith('"') and _QUOTED.fullmatch(field) else field
+    return field[1:-1].replace('""', '"').strip() if field.startswith('"') and _QUOTED.fullmatch(field) else field
 
 
-def _is_heading(rows: list[Row]) -> bool:
-    label, text = rows[0]
-    others = {row[0] for row in rows[1:]} - {None}
-    if label is None or label in others or not others:
-        return False
-    among_numbers = all(other and _is_whole(other) for other in others) and not _is_whole(label)
-    return among_numbers or label.casefold() in _HEADINGS or text.casefold() in _HEADINGS
+def _framing(rows: list[Row], classes: Collection[str]) -> set[int]:
+    """The rows around the texts: titles, which have one cell, a header and a total. No other row has their labels."""
+    counts = Counter([*(label for label, _ in rows), *classes])
+    first = next((at for at, (label, text) in enumerate(rows) if label and (text or counts[label] > 1)), 0)
+    framing = {at for at in range(first) if rows[at][0]}
+    label, text = rows[first]
+    if label and counts[label] == 1 and first + 1 < len(rows):
+        others = {row[0] for row in rows[first + 1 : -1] or rows[-1:]}
+        among_numbers = not _is_whole(label) and all(_is_whole(other) for other in others if other)
+        if among_numbers or label.casefold() in _HEADINGS or text.casefold() in _HEADINGS:
+            framing.add(first)
+    label, text = rows[-1]
+    if counts[label] == 1 and any(cell and cell.casefold() in _TOTALS for cell in (label, text)):
+        framing.add(len(rows) - 1)
+    return framing
 
 
 def _is_whole(label: str) -> bool:
