@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fisherline.tables.files import read_table
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -67,3 +69,8 @@ def mixed_frame(n_rows=400, seed=0):
 
 def column(*values):
     return np.array(values, float)[:, None]
+
+
+def saheart():
+    table = read_table(shared("saheart/SAheart.data")).frame
+    return table.drop("row.names", "chd"), table["chd"]

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::fisherline.DataWarning")
 
 UNIT_FREE = [fl.LinearDiscriminantAnalysis(), fl.LinearDiscriminantAnalysis(shrinkage="oas")]
 MERGEABLE = [*UNIT_FREE, fl.LinearDiscriminantAnalysis(shrinkage=0.2)]
-BATCH = [*MERGEABLE, fl.LinearDiscriminantAnalysis(shrinkage="auto")]
+NEWTON = [fl.LogisticRegression(tol=1e-15), fl.LogisticRegression(l1_ratio=0.5, standardize=True, tol=1e-15)]
+BATCH = [*MERGEABLE, fl.LinearDiscriminantAnalysis(shrinkage="auto"), *NEWTON]
 EVERY = BATCH
 
 
@@ -37,7 +38,7 @@ def positive_blobs(*shape, zeros=0.0):
     return np.maximum(X - np.quantile(X, zeros), 0), y
 
 
-@parametrize_with_checks(EVERY)
+@parametrize_with_checks([*EVERY, fl.LogisticRegression(), fl.LogisticRegressionCV()])
 def test_scikit_learn_protocol(estimator, check):
     check(estimator)
 

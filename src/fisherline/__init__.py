@@ -21,6 +21,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "errors": ("DataWarning", "InputError"),
         "estimators.discriminant": ("LinearDiscriminantAnalysis",),
         "estimators.mixtures": ("BinomialMixture", "GaussianMixture"),
+        "estimators.regression": ("GLM", "LogisticRegression", "LogisticRegressionCV"),
         "estimators.text": ("TextClassifier", "TextVectorizer"),
         "language": (),
         "persistence": ("load", "save"),

@@ -62,12 +62,28 @@ def take_rows(X: Matrix, index: Array) -> Matrix:
     return Csr.of(X.to_scipy()[index]) if isinstance(X, Csr) else X[index]
 
 
+def stacked(parts: list[Matrix]) -> Matrix:
+    """Matrices one under another; sparse if any of them is."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    from scipy.sparse import csr_array, vstack
+
+    return Csr.of(vstack([part.to_scipy() if isinstance(part, Csr) else csr_array(part) for part in parts], "csr"))
+
+
+def is_readable(X: Matrix) -> bool:
+    """Whether kernels can read X as it is: floats, in contiguous rows or columns."""
+    if isinstance(X, Csr):
+        return True
+    return X.dtype in (np.float64, np.float32) and X.flags.aligned and (X.itemsize in X.strides or X.size == 0)
+
+
 def as_floats(X: Matrix) -> Matrix:
     """X itself if kernels can read it, or else a copy that they can."""
-    if isinstance(X, Csr) or (X.dtype in (np.float64, np.float32) and X.flags.aligned):
+    if isinstance(X, Csr) or is_readable(X):
         return X
     # Single precision holds every 8- and 16-bit value exactly.
-    return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
+    return X.astype(np.float32 if X.itemsize <= 2 or X.dtype.char == "f" else np.float64, order="K")
 
 
 def as_dense(X: Matrix) -> Array:

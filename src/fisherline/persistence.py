@@ -11,6 +11,9 @@ from fisherline.store.records import pack, unpack
 # kind: (the model, the same under scikit-learn's protocol if that is another class)
 KINDS = {
     "lda": ("models.lda.LinearDiscriminant", "estimators.discriminant.LinearDiscriminantAnalysis"),
+    "logistic": ("models.logistic.LogisticModel", "estimators.regression.LogisticRegression"),
+    "logistic-cv": ("models.logistic_cv.TunedLogisticModel", "estimators.regression.LogisticRegressionCV"),
+    "glm": ("models.glm.GeneralizedLinearModel", "estimators.regression.GLM"),
     "text": ("models.text.TextModel", "estimators.text.TextClassifier"),
     "vectorizer": ("models.text.Vectorizer", "estimators.text.TextVectorizer"),
     "gaussian-mixture": ("models.mixtures.GaussianMixtureModel", "estimators.mixtures.GaussianMixture"),
@@ -28,6 +31,8 @@ _RECORDS = {
     "Basis": "tables.basis",
     "Category": "tables.column",
     "Discriminants": "solvers.discriminant",
+    "Family": "losses.families",
+    "Statistics": "solvers.regression",
     "LinearRule": "rules.linear",
     "Moments": "summaries.moments",
     "Numeric": "tables.column",
@@ -78,6 +83,7 @@ def load_predictor(path: Path) -> Any:
 
 
 def _load(path: Path, form: str) -> Any:
+    from fisherline.models.mean_predictor import MeanPredictor
     from fisherline.models.predictor import Classifier
 
     kind, metadata, arrays = read_model_file(path)
@@ -92,7 +98,7 @@ def _load(path: Path, form: str) -> Any:
 
     try:
         if form == "predictor":
-            model = Classifier()
+            model = Classifier() if "classes_" in metadata["state"] else MeanPredictor()
         else:
             parameters = {name: unpacked(value) for name, value in metadata["parameters"].items()}
             model = model_class(kind, form == "estimator")(**parameters)

@@ -108,17 +108,19 @@ def coefficient_table(
     }
     empty = np.full(len(table["term"]), np.nan)
     table |= dict.fromkeys(INFERENCE, empty) | {name: values.ravel() for name, values in inference.items()}
-    if len(weights) > 1:
+    if classes is not None and len(weights) == len(classes):
         labels = pl.Series([str(label) for label in classes])
         table = {"class": labels.gather(np.repeat(np.arange(len(weights)), len(terms)))} | table
     return pl.DataFrame(table)
 
 
+def row_count(weight: float) -> int | float:
+    return int(weight) if float(weight).is_integer() else float(weight)
+
+
 def classifier_summary(model: Any, counts: Array, **facts: Any) -> Summary:
     """The opening that all classifiers share."""
-    total = float(counts.sum())
-    rows = int(total) if total.is_integer() else total
-    facts = {"target": model.target_, "rows": rows, "features": model.rule_.shape[1]} | facts
+    facts = {"target": model.target_, "rows": row_count(counts.sum()), "features": model.rule_.shape[1]} | facts
     summary = Summary(model.title, facts, notes=list(model.diagnostics_))
     table = {"class": [str(label) for label in model.classes_], "rows": counts}
     summary.add("classes", "Classes", table | ({"prior": model.priors_} if hasattr(model, "priors_") else {}))

@@ -28,6 +28,8 @@ def _read(dtype: Any, ndim: int = 1, layout: str = "C") -> Any:
 
 
 Data: TypeAlias = Annotated[Any, "data"]
+# A named tuple, whose class selects the code that is compiled.
+Variant: TypeAlias = Annotated[Any, "variant"]
 Floats: TypeAlias = Annotated[Array, _read(types.float64)]
 Floats2: TypeAlias = Annotated[Array, _read(types.float64, 2)]
 Floats3: TypeAlias = Annotated[Array, _read(types.float64, 3)]
@@ -53,14 +55,20 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on the first call. An argument annotated `Data` must come first."""
+    """Compile on the first call. A `Data` argument must come first, and a `Variant` first or next."""
     hints = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     takes_data = hints[0] is Data
-    fixed = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints[takes_data:])
+    takes_variant = Variant in hints
+    fixed = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints[takes_data + takes_variant :])
 
     @functools.cache
-    def compiled(sparse: bool, dtype: Any) -> Callable[..., R]:
-        signature = (_data_type(sparse, dtype), *fixed) if takes_data else fixed
+    def compiled(sparse: bool, dtype: Any, variant: Any) -> Callable[..., R]:
+        signature = fixed
+        if takes_variant:
+            fields = [_SCALARS[hint] for hint in variant.__annotations__.values()]
+            signature = (types.BaseTuple.from_types(fields, variant), *signature)
+        if takes_data:
+            signature = (_data_type(sparse, dtype), *signature)
         dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
         # Where no folder is writable, each process compiles for itself.
         with contextlib.suppress(RuntimeError):
@@ -71,12 +79,13 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: Any) -> R:
+        variant = type(args[takes_data]) if takes_variant else None
         if not takes_data:
-            return compiled(False, None)(*args)
+            return compiled(False, None, variant)(*args)
         X = args[0]
         if isinstance(X, Csr):
-            return compiled(True, X.values.dtype)(tuple(X), *args[1:])
-        return compiled(False, X.dtype)(*args)
+            return compiled(True, X.values.dtype, variant)(tuple(X), *args[1:])
+        return compiled(False, X.dtype, variant)(*args)
 
     return call  # type: ignore[return-value]
 

@@ -42,7 +42,8 @@ def home_of(table: Array, key: int) -> int:
 def slot_of(table: Array, key: int) -> int:
     """The row that holds the key, or the empty one where it belongs."""
     slot = home_of(table, key)
-    while table[slot, 0] != key and table[slot, 0] != 0:
+    # One test for both ends of the search, since whether a key is present cannot be predicted.
+    while min(np.uint64(table[slot, 0] ^ key), np.uint64(table[slot, 0])):
         slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
     return slot
 

@@ -19,9 +19,11 @@ from fisherline.compiled.simd import (
     block_4_by_8,
     block_4_by_12,
     block_8_by_4,
+    first_column,
     known_contiguous,
     prefetch,
 )
+from fisherline.compiled.vectors import add_dots, add_multiples
 
 
 def by_storage(dense: Any, sparse: Any) -> Any:
@@ -47,22 +49,25 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 def padded_transpose(weights: Array, sparse: bool) -> Array:
-    """(m, p) weights as the (p, m) right-hand side of a product, padded unless the data is sparse."""
+    """(m, p) weights as the (p, m) right-hand side of a product, padded unless m is 1 or the data sparse."""
     count, width = weights.shape
-    W = aligned_zeros(width, count if sparse else -(-count // LANES) * LANES)
+    W = aligned_zeros(width, count if sparse or count == 1 else -(-count // LANES) * LANES)
     W[:, :count] = weights.T
     return W
 
 
-def tile_height(width: int) -> int:
-    """Rows of a tile that stays in the second-level cache while it is used twice."""
-    return max(32, min(256, 8192 // width // 8 * 8))
+def tile_height(X: Matrix, count: int) -> int:
+    """Rows of a tile that stays in the second-level cache, with `count` scores for each, while it is used twice."""
+    if isinstance(X, Csr):
+        return max(32, min(256, 4096 // count))
+    entries = 8192 if X.strides[1] == X.itemsize else 24576
+    return max(32, min(256, entries // max(X.shape[1], 2 * count) // 8 * 8))
 
 
 def row_chunk(X: Matrix) -> Array:
     """A buffer for `load_rows`. Column-major data needs more rows at a time to be read in long runs."""
     row_major = isinstance(X, Csr) or X.strides[1] == X.itemsize
-    return aligned_zeros(max(1, min(8, 4096 // X.shape[1])) if row_major else 32, X.shape[1])
+    return aligned_zeros(max(1, min(8, 4096 // max(X.shape[1], 1))) if row_major else 32, X.shape[1])
 
 
 @device
@@ -73,6 +78,8 @@ def add_product(A: Array, B: Array, C: Array, ahead: int, n_bytes: int, stride: 
     """
     n_rows, depth = A.shape
     width = B.shape[1]
+    if n_rows == 0 or depth == 0:
+        return
     height = 8 if width == LANES else 4
     advance = n_bytes // ((n_rows + height - 1) // height)
     step = stride if stride else advance // depth + 1
@@ -92,14 +99,18 @@ def add_product(A: Array, B: Array, C: Array, ahead: int, n_bytes: int, stride: 
         step = advance = 0
 
 
-@inline
+@device
 def _dense_scores(X: Array, start: int, stop: int, W: Array, out: Array, share: float) -> None:
-    row_bytes = X.strides[0]
-    if X.strides[1] == X.itemsize:
-        next_row, n_bytes, stride = stop, int((stop - start) * row_bytes * share), 0
+    tile, (row_bytes, column_bytes), ahead = X[start:stop], X.strides, address_of(X) + stop * X.strides[0]
+    run = int((stop - start) * row_bytes * share)
+    if W.shape[1] > 1 and column_bytes == X.itemsize:
+        add_product(tile, W, out, ahead, run, np.int64(0))
+    elif W.shape[1] > 1:
+        add_product(tile, W, out, address_of(tile) + 32 * row_bytes, (stop - start) * row_bytes, column_bytes)
+    elif column_bytes == X.itemsize:
+        add_dots(tile, first_column(W), first_column(out), ahead, int(row_bytes * share), int(row_bytes * share))
     else:
-        next_row, n_bytes, stride = start + 32, (stop - start) * row_bytes, X.strides[1]
-    add_product(X[start:stop], W, out, address_of(X) + next_row * row_bytes, n_bytes, stride)
+        add_multiples(tile.T, first_column(W), first_column(out), ahead, column_bytes, run)
 
 
 @device
@@ -107,7 +118,7 @@ def _sparse_scores(X: Any, start: int, stop: int, W: Array, out: Array, share: f
     values, columns, starts, _ = X
     for i in range(start, stop):
         if W.shape[1] == 1:
-            flat = W.reshape(-1)
+            flat = first_column(W)
             total = 0.0
             for entry in range(starts[i], starts[i + 1]):
                 total += values[entry] * flat[columns[entry]]
@@ -121,6 +132,38 @@ def _sparse_scores(X: Any, start: int, stop: int, W: Array, out: Array, share: f
 
 # out += X[start:stop] @ W, while the first `share` of the next tile is fetched. W and out are padded for dense X.
 add_scores = by_storage(_dense_scores, _sparse_scores)
+
+
+@device
+def _dense_transposed(X: Array, start: int, stop: int, R: Array, out: Array) -> None:
+    tile, (row_bytes, column_bytes), half = X[start:stop], X.strides, (stop - start) * X.strides[0] // 2
+    ahead = address_of(X) + stop * row_bytes + half
+    if R.shape[1] > 1:
+        add_product(tile.T, R, out, ahead, half, np.int64(0))
+    elif column_bytes == X.itemsize:
+        add_multiples(tile, first_column(R), first_column(out), ahead, row_bytes // 2, row_bytes // 2)
+    else:
+        add_dots(tile.T, first_column(R), first_column(out), ahead, column_bytes, half)
+
+
+@device
+def _sparse_transposed(X: Any, start: int, stop: int, R: Array, out: Array) -> None:
+    values, columns, starts, _ = X
+    flat = first_column(out)
+    for i in range(start, stop):
+        if R.shape[1] == 1:
+            factor = R[i - start, 0]
+            for entry in range(starts[i], starts[i + 1] if factor != 0 else starts[i]):
+                flat[columns[entry]] += factor * values[entry]
+        else:
+            for entry in range(starts[i], starts[i + 1]):
+                value, j = values[entry], columns[entry]
+                for k in range(R.shape[1]):
+                    out[j, k] += value * R[i - start, k]
+
+
+# out += X[start:stop]' @ R, while the second half of the next tile is fetched. R and out are padded for dense X.
+add_transposed = by_storage(_dense_transposed, _sparse_transposed)
 
 
 @device

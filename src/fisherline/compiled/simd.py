@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 LANES = 4
 
@@ -55,6 +56,23 @@ def known_contiguous(_: Any, array: Any) -> Any:
         return args[0]
 
     return retyped(array), emit
+
+
+@intrinsic
+def first_column(_: Any, matrix: Any) -> Any:
+    """A contiguous matrix of one column as a vector. It borrows the memory, and so costs nothing."""
+    vector = matrix.copy(ndim=1, layout="C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, result = (
+            context.make_array(matrix)(context, builder, args[0]),
+            context.make_array(vector)(context, builder),
+        )
+        shape = [builder.extract_value(source.shape, 0)]
+        populate_array(result, source.data, shape, [source.itemsize], source.itemsize, meminfo=None)
+        return result._getvalue()
+
+    return vector(matrix), emit
 
 
 def _block_product(height: int, vectors: int) -> Any:

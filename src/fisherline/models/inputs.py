@@ -1,13 +1,13 @@
 """Checks on what callers pass as X, y and weights. Common types take a short path; scikit-learn judges the rest."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from fisherline.arrays import Array, Csr, Matrix, row_range
-from fisherline.errors import InputError, RowError
+from fisherline.errors import InputError, RowError, listing
 from fisherline.limits import MAX_MATRIX_ORDER, MAX_SPARSE_COLUMNS
 from fisherline.rows.source import NOTHING, block_ranges
 
@@ -116,6 +116,21 @@ def check_choice(name: str, value: Any, choices: Any) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def class_weight_factors(class_weight: Any, classes: Array, counts: Array) -> Array:
+    """A factor for each class, from "balanced" or a mapping by label."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, 1)
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f'class_weight must be "balanced" or a dict by label, not {class_weight!r}.')
+    labels = classes.tolist()
+    if (unknown := class_weight.keys() - set(labels)) and not class_weight.keys() >= set(labels):
+        raise InputError(f"class_weight names labels that are not classes: {listing(map(repr, unknown))}.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], float)
+    if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ counts > 0):
+        raise InputError("Class weights must be finite, not negative, and not all zero.")
+    return factors
+
+
 def check_order(order: int) -> None:
     if order > MAX_MATRIX_ORDER:
         raise InputError(
@@ -124,7 +139,7 @@ def check_order(order: int) -> None:
         )
 
 
-def bad_value_error(X: Matrix, feature_name: Callable[[int], str], weights: Array = NOTHING) -> InputError:
+def bad_value_error(X: Matrix, feature_name: Callable[[int], str]) -> InputError:
     """Why a sum over X was not finite: its first NaN or infinity, or else its largest value."""
     largest, place = -1.0, (0, 0)
     for start, stop in block_ranges(X):
@@ -135,7 +150,7 @@ def bad_value_error(X: Matrix, feature_name: Callable[[int], str], weights: Arra
         else:
             values = part.ravel()
             rows, columns = np.divmod(np.arange(part.size), part.shape[1])
-        sizes = np.where(weights[start + rows] > 0, np.abs(values), 0) if len(weights) else np.abs(values)
+        sizes = np.abs(values)
         if len(sizes) == 0:
             continue
         at = sizes.argmax() if np.isfinite(sizes).all() else np.isfinite(sizes).argmin()

@@ -117,8 +117,7 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
             from sklearn.base import clone
 
             method = clone(self.covariance_estimator)
-        references = training.schema.references if training.schema else None
-        return whiten(summary, gaps, method, references, max(GRAM_NOISE, (self.tol or 0) ** 2), training.rows)
+        return whiten(summary, gaps, method, training.references, max(GRAM_NOISE, (self.tol or 0) ** 2), training.rows)
 
     def _divisor(self, counts: Array) -> float:
         total = counts.sum()

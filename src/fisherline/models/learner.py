@@ -11,7 +11,7 @@ from fisherline.errors import DataWarning, InputError
 from fisherline.models.predictor import Classifier, Predictor
 from fisherline.models.training import Training, class_training, training_features
 from fisherline.rows.progress import tracked
-from fisherline.rules.apply import apply_rule
+from fisherline.rules.apply import NotFinite, apply_rule
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
 from fisherline.tables.recipe import Recipe
@@ -24,8 +24,28 @@ class Learner(Predictor):
     def fit_training(self, training: Training, warn: bool = True) -> Self:
         """Fit on rows that are already prepared. A fit that fails leaves the model as it was."""
         self._check_parameters()
-        fitted, findings = self._learn(training)
+        try:
+            fitted, findings = self._learn(training)
+        except (NotFinite, FloatingPointError):
+            raise training.bad_value_error() from None
         return self._adopt(training, fitted, findings, warn)
+
+    def out_of_fold_scores(self, training: Training, folds: Sequence[Array]) -> Array:
+        """Each row's scores from a fit without its fold. The class list is the same in every fit."""
+        self._check_parameters()
+        whole, scores = training.rows.collect(), None
+        for fold, rule in tracked(
+            zip(folds, self._fold_rules(training, folds), strict=True), "Cross-validating", len(folds)
+        ):
+            if scores is None:
+                scores = np.zeros((len(whole), rule.shape[0]))
+            scores[fold] = apply_rule(rule, whole.take(fold).X, "scores")
+        assert scores is not None
+        return scores
+
+    def _fold_rules(self, training: Training, folds: Sequence[Array]) -> Iterable[Any]:
+        for fold in folds:
+            yield self._learn(training.without(fold))[0]["rule_"]
 
     def _check_parameters(self) -> None:
         pass
@@ -37,7 +57,7 @@ class Learner(Predictor):
     def _adopt(self, training: Training, fitted: dict[str, Any], findings: Iterable[Finding], warn: bool) -> Self:
         for name in self._saved:
             self.__dict__.pop(name, None)
-        self.__dict__.update(fitted)
+        self.__dict__.update(training.fitted | fitted)
         schema = self.schema_ = training.schema
         self.n_features_in_ = len(schema.inputs) if schema else self.rule_.shape[1]
         self.target_ = training.target
@@ -91,23 +111,6 @@ class ClassLearner(Learner, Classifier):
         if len(training.classes) < 2:
             raise InputError(f"The target has one class only ({str(training.classes[0])!r}); two or more are needed.")
         return training
-
-    def out_of_fold_scores(self, training: Training, folds: Sequence[Array]) -> Array:
-        """Each row's scores from a fit without its fold. The class list is the same in every fit."""
-        self._check_parameters()
-        whole, scores = training.rows.collect(), None
-        for fold, rule in tracked(
-            zip(folds, self._fold_rules(training, folds), strict=True), "Cross-validating", len(folds)
-        ):
-            if scores is None:
-                scores = np.zeros((len(whole), rule.shape[0]))
-            scores[fold] = apply_rule(rule, whole.take(fold).X, "scores")
-        assert scores is not None
-        return scores
-
-    def _fold_rules(self, training: Training, folds: Sequence[Array]) -> Iterable[Any]:
-        for fold in folds:
-            yield self._learn(training.without(fold))[0]["rule_"]
 
 
 class LinearAttributes:

@@ -10,12 +10,10 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.models.inputs import bad_value_error
 from fisherline.models.learner import ClassLearner, offered_unless
 from fisherline.models.training import (
     Training,
     class_training,
-    feature_name,
     training_features,
     unite_classes,
     with_classes,
@@ -51,8 +49,7 @@ class SummaryLearner(ClassLearner):
     def _checked_summary(self, training: Training) -> Any:
         summary = self._summarise(training.rows, training)
         if not summary.is_finite():
-            whole = training.rows.collect()
-            raise bad_value_error(whole.X, functools.partial(feature_name, training.schema), whole.weights)
+            raise training.bad_value_error()
         return summary
 
     def _solved(self, summary: Any, training: Training) -> tuple[dict[str, Any], list[Finding]]:

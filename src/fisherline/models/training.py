@@ -1,14 +1,15 @@
 """What a caller passes to `fit`, turned into rows of features and codes."""
 
-from dataclasses import dataclass, replace
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fisherline.arrays import Array, Matrix
 from fisherline.errors import InputError
-from fisherline.models.inputs import as_matrix, as_target, as_weights
-from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows
+from fisherline.models.inputs import as_matrix, as_target, as_weights, bad_value_error, class_weight_factors
+from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows
 from fisherline.tables.encoding import encode
 from fisherline.tables.frames import ArrayFrame, Frame, as_frame
 from fisherline.tables.labels import encode_labels
@@ -21,13 +22,18 @@ _DEFAULT_RECIPE = Recipe()
 
 @dataclass(slots=True)
 class Training:
-    """`classes` is empty when the target is a quantity. `notes` are about the columns."""
+    """`classes` is empty when the target is a quantity. `notes` are about the columns; `fitted` goes to the model."""
 
     rows: Rows
     classes: Array
     schema: Schema | None
     target: str | None = None
     notes: tuple[str, ...] = ()
+    fitted: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def references(self) -> Array | None:
+        return self.schema.references if self.schema else None
 
     def with_block(self, block: Block) -> "Training":
         return replace(self, rows=ArrayRows(block))
@@ -35,6 +41,21 @@ class Training:
     def reweighted(self, factors: Array) -> "Training":
         whole = self.rows.collect()
         return self.with_block(replace(whole, weights=whole.row_weights() * factors))
+
+    def class_totals(self) -> Array:
+        n_classes = len(self.classes)
+        return self.rows.sum(lambda block: np.bincount(block.y, block.row_weights(), n_classes), effort=LIGHT)
+
+    def class_weighted(self, class_weight: Any) -> "Training":
+        if class_weight is None:
+            return self
+        factors = class_weight_factors(class_weight, self.classes, self.class_totals())
+        return replace(self, rows=MappedRows(self.rows, lambda b: replace(b, weights=b.row_weights() * factors[b.y])))
+
+    def bad_value_error(self) -> InputError:
+        """Why a sum over these rows was not finite."""
+        whole = self.rows.collect()
+        return bad_value_error(whole.X, functools.partial(feature_name, self.schema))
 
     def without(self, rows: Array) -> "Training":
         """Some rows at weight 0, which copies no features."""

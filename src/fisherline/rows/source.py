@@ -3,19 +3,21 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from fisherline.arrays import Array, Matrix, as_floats, row_range, take_rows
+from fisherline.arrays import Array, Matrix, as_floats, is_readable, row_range, stacked, take_rows
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import ordered_map
 
 T = TypeVar("T")
 
 NOTHING = np.empty(0)
+# The effort of a pass that reads the targets but not X.
+LIGHT = 0.02
 
 _LEAST_WORK = 2**17
 _MOST_BLOCKS = 64
@@ -24,28 +26,56 @@ _MOST_CONVERTED = 2**18
 
 @dataclass(slots=True)
 class Block:
-    """Consecutive rows. `y` holds class codes (int32) or values; weights and offset may be empty."""
+    """Consecutive rows. `y` holds class codes (int32) or values; the other vectors may be empty.
+
+    With `trials`, y is a share of them, and they are already multiplied into the weights.
+    """
 
     X: Matrix
     y: Array
     weights: Array
     offset: Array
+    trials: Array = field(default_factory=lambda: NOTHING)
     start: int = 0
 
     def __len__(self) -> int:
         return len(self.y)
 
+    def vectors(self) -> tuple[Array, Array, Array, Array]:
+        return self.y, self.weights, self.offset, self.trials
+
     def part(self, start: int, stop: int) -> "Block":
-        rows = slice(start, stop)
-        X = as_floats(row_range(self.X, start, stop))
-        return Block(X, self.y[rows], self.weights[rows], self.offset[rows], self.start + start)
+        rows, X = slice(start, stop), as_floats(row_range(self.X, start, stop))
+        return Block(X, self.y[rows], self.weights[rows], self.offset[rows], self.trials[rows], self.start + start)
 
     def take(self, index: Array) -> "Block":
-        weights, offset = (vector[index] if len(vector) else vector for vector in (self.weights, self.offset))
-        return Block(take_rows(self.X, index), self.y[index], weights, offset)
+        y, weights, offset, trials = (vector[index] if len(vector) else vector for vector in self.vectors())
+        return Block(take_rows(self.X, index), y, weights, offset, trials)
 
     def row_weights(self) -> Array:
         return self.weights if len(self.weights) else np.ones(len(self))
+
+    def copies(self) -> Array:
+        """How many rows each one stands for."""
+        return self.row_weights() / self.trials if len(self.trials) else self.row_weights()
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """Blocks one under another."""
+    if len(blocks) == 1:
+        return blocks[0]
+    y, weights, offset, trials = map(np.concatenate, zip(*(block.vectors() for block in blocks), strict=True))
+    return Block(stacked([block.X for block in blocks]), y, weights, offset, trials)
+
+
+def row_draws(block: Block) -> Array:
+    """A uniform number for each row that depends only on its position, so that every pass draws alike."""
+    mixed = np.arange(block.start + 1, block.start + len(block) + 1, dtype=np.uint32) * np.uint32(0x9E3779B1)
+    mixed ^= mixed >> 15
+    mixed *= np.uint32(0x85EBCA6B)
+    mixed ^= mixed >> 13
+    mixed *= np.uint32(0xC2B2AE35)
+    return (mixed + 0.5) / 2**32
 
 
 class Rows(Protocol):
@@ -53,6 +83,11 @@ class Rows(Protocol):
 
     @property
     def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def entries(self) -> int | None:
+        """How many values are stored, if the rows are sparse."""
+        ...
 
     def sum(self, visit: Callable[[Block], T], result_size: int = 0, effort: float = 1) -> T:
         """Add up `visit` over the blocks with `+`, in an order that the data's shape alone decides.
@@ -76,7 +111,7 @@ def block_ranges(X: Matrix, result_size: int = 0, effort: float = 1) -> list[tup
     n_rows = X.shape[0]
     work = (X.size + 4 * n_rows) * effort
     wanted = min(work / _LEAST_WORK, work / (16 * result_size + 1), _MOST_BLOCKS)
-    if isinstance(X, np.ndarray) and X.dtype.char not in "fd":
+    if not is_readable(X):
         wanted = max(wanted, X.size / max(_MOST_CONVERTED, result_size))
     count = 1 << max(0, int(min(wanted, n_rows)).bit_length() - 1)
     return list(itertools.pairwise(n_rows * k // count for k in range(count + 1)))
@@ -92,6 +127,10 @@ class ArrayRows:
     def shape(self) -> tuple[int, int]:
         return self._whole.X.shape
 
+    @property
+    def entries(self) -> int | None:
+        return None if isinstance(self._whole.X, np.ndarray) else self._whole.X.size
+
     def sum(self, visit: Callable[[Block], T], result_size: int = 0, effort: float = 1) -> T:
         ranges = block_ranges(self._whole.X, result_size, effort)
         if len(ranges) == 1:
@@ -104,3 +143,21 @@ class ArrayRows:
 
     def collect(self) -> Block:
         return self._whole
+
+
+class MappedRows:
+    """Another source's blocks, each changed by a function that keeps its rows and columns."""
+
+    def __init__(self, rows: Rows, change: Callable[[Block], Block]) -> None:
+        self._rows, self._change = rows, change
+        self.shape, self.entries = rows.shape, rows.entries
+
+    def sum(self, visit: Callable[[Block], T], result_size: int = 0, effort: float = 1) -> T:
+        change = self._change
+        return self._rows.sum(lambda block: visit(change(block)), result_size, effort)
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self._change, self._rows.blocks())
+
+    def collect(self) -> Block:
+        return self._change(self._rows.collect())

@@ -29,6 +29,11 @@ class LinearRule:
             return cls(weights[1:] - weights[:1], intercept[1:] - intercept[:1])
         return cls(weights, intercept)
 
+    @classmethod
+    def of_parameters(cls, theta: Array) -> "LinearRule":
+        """From a matrix whose last column is the intercept."""
+        return cls(np.ascontiguousarray(theta[:, :-1]), theta[:, -1].copy())
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.weights.shape

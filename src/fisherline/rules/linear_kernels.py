@@ -23,12 +23,11 @@ def linear_scorer(weights: Array, intercept: Array, sparse: bool) -> Scorer:
     W = padded_transpose(weights, sparse)
     offsets = np.zeros(W.shape[1])
     offsets[: len(intercept)] = intercept
-    height = tile_height(len(W))
 
     def score(X: Matrix) -> Array:
         n_rows = X.shape[0]
         out = np.empty((n_rows + SPARE_ROWS, W.shape[1]))
-        _linear_scores(X, W, offsets, n_rows, height, out)
+        _linear_scores(X, W, offsets, n_rows, tile_height(X, len(weights)), out)
         return out[:n_rows]
 
     return score

@@ -40,7 +40,7 @@ def independent_columns(correlation: Array, noise: Array) -> tuple[Array, Array]
     """The positions of the columns to keep, and the lower factor of their correlation matrix."""
     order = len(correlation)
     factor = cholesky(correlation) if order else correlation
-    if factor is not None and (order == 0 or _smallest_eigenvalue(factor) > 100 * noise.max()):
+    if factor is not None and (order == 0 or smallest_eigenvalue(factor) > 100 * noise.max()):
         return np.arange(order), factor
     kept, _ = _positive_part(correlation - np.diag(noise))
     factor = cholesky(correlation[np.ix_(kept, kept)])
@@ -48,7 +48,7 @@ def independent_columns(correlation: Array, noise: Array) -> tuple[Array, Array]
     return kept, factor
 
 
-def _smallest_eigenvalue(factor: Array) -> float:
+def smallest_eigenvalue(factor: Array) -> float:
     """LAPACK's estimate of 1 / |C^-1|."""
     return lapack.dpocon(factor, 1.0, uplo="L")[0]
 

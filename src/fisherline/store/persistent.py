@@ -30,6 +30,10 @@ class Persistent:
     title: str
     _saved: tuple[str, ...]
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """For a long constructor: store `locals()` unchanged, as scikit-learn requires."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return {name: getattr(self, name) for name in list(inspect.signature(type(self).__init__).parameters)[1:]}

@@ -65,12 +65,15 @@ def add_tiled_moments(
     fetched = min(n_rows, len(chunk))
     for start in range(0, n_rows, len(chunk)):
         stop = min(start + len(chunk), n_rows)
-        load_rows(X, start, stop, chunk)
+        loaded = False
         for i in range(start, stop):
             k, r = codes[i], i - start
             weight = weights[i] if len(weights) else 1.0
             if k < 0 or weight == 0:
                 continue
+            if not loaded:
+                load_rows(X, start, stop, chunk)
+                loaded = True
             counts[k] += weight
             if n_tiles == 0:
                 for j in range(width):

@@ -111,8 +111,11 @@ def block_moments(block: Block, n_classes: int, spread: Spread) -> Moments:
         kernels.add_sparse_moments(X, block.y, block.weights, shift, sums, squares, upper)
     else:
         tiles = aligned_zeros(n_matrices, min(n_rows, gram_depth(padded)), padded)
-        scratch = tiles, row_chunk(X), np.zeros((3, n_classes))
-        row_bytes = 0 if isinstance(X, Csr) else X.strides[0]
+        chunk, row_bytes = row_chunk(X), 0 if isinstance(X, Csr) else X.strides[0]
+        if len(chunk) <= 8 and len(block.weights) > 1000 and np.count_nonzero(block.weights) < n_rows / 2:
+            # Most rows are skipped, so their neighbours are not worth loading or prefetching.
+            chunk, row_bytes = chunk[:1], 0
+        scratch = tiles, chunk, np.zeros((3, n_classes))
         kernels.add_tiled_moments(X, block.y, block.weights, shift, counts, sums, squares, upper, *scratch, row_bytes)
     with np.errstate(all="ignore"):
         rest = sums / np.where(counts > 0, counts, 1)[:, None]

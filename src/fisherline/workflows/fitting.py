@@ -93,8 +93,7 @@ def fit_dataset(model: Any, data: Dataset, n_folds: int = 10, seed: int = 0, sch
         model.diagnostics_ += tuple(suspicions(data, training))
         held_out, folds = None, []
         if n_folds:
-            counted_rows = np.flatnonzero(whole.row_weights())
-            folds = [counted_rows[fold] for fold in stratified_folds(whole.y[counted_rows], n_folds, seed)]
+            folds = stratified_folds(whole.y, n_folds, seed, whole.row_weights())
             scores = model.out_of_fold_scores(training, folds)
             held_out = score_metrics(training, scores)
     return Fitted(model, data, len(folds), held_out, list(model.diagnostics_))

@@ -1,0 +1,172 @@
+"""Loss, slope and curvature for a tile of rows, for use inside kernels.
+
+Each function reads m targets and weights, and scores Z (K, m). It writes the weighted slopes to R and
+the weighted curvatures to H (the softmax writes its probabilities there), and returns the weighted loss:
+minus the log-likelihood for classes, and half the deviance for quantities. `spare` has five scratch rows.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from fisherline.arrays import Array
+from fisherline.compiled.elementary import exp, log, log1p
+from fisherline.compiled.jit import device, inline
+from fisherline.losses.kinds import IDENTITY, INVERSE, LOG, PROBIT, Binomial, Logit, MeanVariance, Softmax
+
+_TINY = 1e-300
+_SMALLEST_MEAN = 1e-100
+_LOG_SMALLEST_MEAN = math.log(_SMALLEST_MEAN)
+
+
+@device
+def _logit(loss: Logit, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    total = 0.0
+    for i in range(m):
+        z = Z[0, i]
+        tail = exp(-abs(z))
+        larger = 1.0 / (1.0 + tail)
+        smaller = tail * larger
+        # The share of the row that lies on the side which the score does not favour.
+        against = 1.0 - y[i] if z > 0 else y[i]
+        total += w[i] * (log1p(tail) + against * abs(z))
+        R[0, i] = w[i] * (against - smaller if z > 0 else smaller - against)
+        H[0, i] = w[i] * smaller * larger
+    return total
+
+
+@device
+def _softmax(loss: Softmax, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    top, sums = spare[0], spare[1]
+    for i in range(m):
+        top[i], sums[i] = -math.inf, 0.0
+    for k in range(len(Z)):
+        for i in range(m):
+            top[i] = Z[k, i] if Z[k, i] > top[i] else top[i]
+    for k in range(len(Z)):
+        for i in range(m):
+            H[k, i] = exp(Z[k, i] - top[i])
+            sums[i] += H[k, i]
+    total = 0.0
+    for i in range(m):
+        total += w[i] * log(sums[i])
+        sums[i] = 1.0 / sums[i]
+    for k in range(len(Z)):
+        for i in range(m):
+            H[k, i] *= sums[i]
+            R[k, i] = w[i] * H[k, i]
+    for i in range(m):
+        own = np.uint64(y[i])
+        R[own, i] -= w[i]
+        total += w[i] * (top[i] - Z[own, i])
+    return total
+
+
+@inline
+def _log_normal_cdf(z: float) -> float:
+    if z > 0:
+        return math.log1p(-0.5 * math.erfc(z / math.sqrt(2)))
+    if z > -37:
+        return math.log(0.5 * math.erfc(-z / math.sqrt(2)))
+    inverse = 1 / (z * z)
+    series = inverse * (-1 + inverse * (3 + inverse * (-15 + 105 * inverse)))
+    return -0.5 * z * z - math.log(-z * math.sqrt(2 * math.pi)) + math.log1p(series)
+
+
+@device
+def _binomial(loss: Binomial, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    total = 0.0
+    for i in range(m):
+        z = Z[0, i]
+        # With mean p: log p, log(1 - p), p'/p, p'/(1 - p) and p''/p'.
+        if loss.link == PROBIT:
+            log_yes, log_no = _log_normal_cdf(z), _log_normal_cdf(-z)
+            log_density = -0.5 * (z * z + math.log(2 * math.pi))
+            rise, fall, bend = math.exp(log_density - log_yes), math.exp(log_density - log_no), -z
+        else:
+            fall = math.exp(min(z, 300.0))
+            log_yes, log_no = z if z < -36 else math.log(-math.expm1(-fall)), -fall
+            rise, bend = math.exp(z - fall - log_yes), 1 - fall
+        total -= w[i] * (y[i] * log_yes + (1 - y[i]) * log_no)
+        R[0, i] = w[i] * ((1 - y[i]) * fall - y[i] * rise)
+        observed = y[i] * rise * (rise - bend) + (1 - y[i]) * fall * (fall + bend)
+        H[0, i] = w[i] * (max(observed, 0.0) if loss.observed else rise * fall)
+    return total
+
+
+@device
+def _means(link: int, m: int, z: Array, mean: Array, slope: Array, bend: Array, log_mean: Array) -> None:
+    """The inverse link, its two derivatives and its logarithm."""
+    if link == LOG:
+        for i in range(m):
+            mean[i] = slope[i] = bend[i] = max(exp(z[i]), _SMALLEST_MEAN)
+            log_mean[i] = z[i]
+        return
+    for i in range(m):
+        if link == IDENTITY:
+            mean[i], slope[i], bend[i] = z[i], 1.0, 0.0
+        elif link == INVERSE:
+            mean[i], slope[i], bend[i] = 1 / z[i], -1 / (z[i] * z[i]), 2 / (z[i] * z[i] * z[i])
+        else:
+            mean[i], slope[i], bend[i] = z[i] * abs(z[i]), 2 * z[i], 2.0
+        # A mean outside the family's range makes the loss NaN, and the step is then shortened.
+        log_mean[i] = log(mean[i]) if mean[i] > 0 else math.nan
+
+
+@device
+def _half_deviances(loss: MeanVariance, m: int, y: Array, mean: Array, log_mean: Array, out: Array) -> None:
+    power, theta = loss.power, loss.theta
+    if power == 0:
+        for i in range(m):
+            out[i] = 0.5 * (y[i] - mean[i]) * (y[i] - mean[i])
+        return
+    for i in range(m):
+        out[i] = log(max(y[i], _TINY)) - log_mean[i]
+    if theta > 0:
+        for i in range(m):
+            out[i] = y[i] * out[i] - (y[i] + theta) * log1p((y[i] - mean[i]) / (mean[i] + theta))
+    elif power == 1:
+        for i in range(m):
+            out[i] = y[i] * out[i] - (y[i] - mean[i])
+    elif power == 2:
+        for i in range(m):
+            out[i] = (y[i] - mean[i]) / mean[i] - out[i]
+    else:
+        for i in range(m):
+            own = exp((2 - power) * (out[i] + log_mean[i])) if y[i] > 0 else 0.0
+            fitted = exp((1 - power) * log_mean[i])
+            out[i] = (own / (2 - power) - y[i] * fitted) / (1 - power) + mean[i] * fitted / (2 - power)
+
+
+@device
+def _mean_variance(loss: MeanVariance, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    mean, slope, bend, log_mean, deviance = spare[0], spare[1], spare[2], spare[3], spare[4]
+    _means(loss.link, m, Z[0], mean, slope, bend, log_mean)
+    _half_deviances(loss, m, y, mean, log_mean, deviance)
+    total, power, spread = 0.0, loss.power, 1 / loss.theta if loss.theta > 0 else 0.0
+    for i in range(m):
+        # 1 / V and V' / V, for the variance function V.
+        precision = 1.0 if power == 0 else exp(-power * max(log_mean[i], _LOG_SMALLEST_MEAN)) / (1 + spread * mean[i])
+        growth = 0.0 if power == 0 else power / mean[i] + spread / (1 + spread * mean[i])
+        error, expected = mean[i] - y[i], slope[i] * precision * slope[i]
+        observed = expected + error * (bend[i] * precision - expected * growth)
+        counted = w[i] > 0
+        total += w[i] * deviance[i] if counted else 0.0
+        R[0, i] = w[i] * error * (slope[i] * precision) if counted else 0.0
+        H[0, i] = w[i] * (max(observed, 0.0) if loss.observed else expected) if counted else 0.0
+    return total
+
+
+_FORMS = {Logit: _logit, Softmax: _softmax, Binomial: _binomial, MeanVariance: _mean_variance}
+
+
+def loss_terms(loss: Any, *args: Any) -> float:
+    raise NotImplementedError("a device function cannot be called from Python")
+
+
+@overload(loss_terms, jit_options={"no_cfunc_wrapper": True})
+def _choose(loss, *args):  # type: ignore[no-untyped-def]
+    form = _FORMS[loss.instance_class]
+    return lambda loss, *args: form(loss, *args)

@@ -1,0 +1,224 @@
+"""Newton's method with a line search, for any objective that gives a value, a gradient and a curvature.
+
+Where the exact Hessian is cheap, every step uses it. Elsewhere a cheaper curvature preconditions L-BFGS,
+is refreshed when that saves passes, and is exchanged for a better one if progress stays slow.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fisherline.arrays import Array
+from fisherline.rows.progress import tracked
+from fisherline.solvers.curvature import CHEAP_COST, Plan
+from fisherline.solvers.lasso import proximal_step
+from fisherline.solvers.metric import Metric
+from fisherline.solvers.objective import Evaluation, checked
+from fisherline.solvers.penalty import Penalty
+
+# The promise is 1e-6 of the objective, and the distance from it is only estimated.
+DEFAULT_TOLERANCE = 5e-8
+EXACT_TOLERANCE = 1e-13
+MOST_ITERATIONS = 5000
+_MEMORY = 12
+_FIRST_PLAN_COST = 30
+
+
+class Smooth(Protocol):
+    @property
+    def has_true_curvature(self) -> bool: ...
+
+    def plans(self) -> list[Plan]: ...
+
+    def evaluate(self, theta: Array, plan: Plan | None = None) -> Evaluation: ...
+
+
+@dataclass
+class Solution:
+    """`loss` leaves out the penalty. `history` has the whole objective after each iteration."""
+
+    theta: Array
+    loss: float
+    converged: bool
+    history: list[float]
+
+    @property
+    def n_iter(self) -> int:
+        return max(1, len(self.history) - 1)
+
+
+class Minimiser:
+    """Keeps its place and its curvature between runs, so that a path of penalties costs little more than one."""
+
+    def __init__(self, objective: Smooth, starts: list[Array], scale: float, plans: list[Plan] | None = None) -> None:
+        """Of `starts`, the first whose loss is no worse than `scale`, that of a model without features, is used."""
+        self.objective, self.scale = objective, scale
+        self.plans = plans or objective.plans()
+        self.rung = max((at for at, plan in enumerate(self.plans) if plan.cost <= _FIRST_PLAN_COST), default=0)
+        while self.rung and self.plans[self.rung - 1].form == self.plan.form:
+            self.rung -= 1
+        for self.theta in starts:
+            self.at = objective.evaluate(self.theta, self.plan)
+            if self.at.is_finite() and self.at.value <= scale:
+                break
+        self.curvature = checked(self.at).curvature
+        self.memory: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        self.age = 0
+
+    @property
+    def plan(self) -> Plan:
+        return self.plans[self.rung]
+
+    def _metric(self, penalty: Penalty) -> Metric:
+        assert self.curvature is not None
+        return Metric(self.curvature, len(self.theta), penalty)
+
+    def run(self, penalty: Penalty, tolerance: float | None = None, most_iterations: int | None = None) -> Solution:
+        metric = self._metric(penalty)
+        exact = metric.is_whole and self.plan.terms == math.inf and self.objective.has_true_curvature
+        small = exact and self.plan.cost <= CHEAP_COST and tolerance is None
+        tolerance = (EXACT_TOLERANCE if small else DEFAULT_TOLERANCE) if tolerance is None else tolerance
+        value = self.at.value + penalty.value(self.theta)
+        history, gaps, length, boost, on_rung = [value], [], 1.0, 1.0, 0
+        for _ in tracked(range(most_iterations or MOST_ITERATIONS), "Fitting", None):
+            gradient = self.at.gradient + penalty.l2 * self.theta
+            step = self._direction(metric, gradient)
+            promised = penalty.l1_value(self.theta) - penalty.l1_value(self.theta + step) - np.vdot(gradient, step)
+            gaps.append(max(promised, 1e-300) / 2)
+            goal = tolerance * abs(value) + EXACT_TOLERANCE * 1e-3 * self.scale
+            newton = metric.is_whole and self.age == 0 and self.plan.terms == math.inf
+            if newton and gaps[-1] <= goal:
+                return self._solution(self.theta + step, penalty, True, history)
+            if (
+                not small
+                and (length == 1 or not penalty.has_l1)
+                and _remaining(gaps[-1], history, metric.is_whole) <= goal
+            ):
+                return self._solution(self.theta, penalty, True, history)
+
+            on_rung += 1
+            if self.rung + 1 < len(self.plans) and on_rung > 15 + 4 * self.plans[self.rung + 1].cost:
+                self.rung, on_rung, refresh = self.rung + 1, 0, True
+            else:
+                refresh = small or self._worth_refreshing(gaps, goal)
+            found = self._search(step, promised, value, penalty, boost, self.plan if refresh else None)
+            if found is None:
+                if self.age == 0 and not self.memory:
+                    # Rounding hides any further decrease.
+                    return self._solution(
+                        self.theta, penalty, gaps[-1] <= 1e-7 * abs(value) + 1e-12 * self.scale, history
+                    )
+                self.memory.clear()
+                self.at, refresh = self.objective.evaluate(self.theta, self.plan), True
+            else:
+                theta, at, value, length = found
+                # Where the loss flattens like an exponential, Newton's steps fall short time after time.
+                flattening = np.vdot(at.gradient + penalty.l2 * theta, step) < -0.3 / length * promised
+                boost = 1.6 if flattening and length >= 1 and self.age == 0 and refresh and not penalty.has_l1 else 1.0
+                self.memory.append((theta - self.theta, at.gradient - self.at.gradient))
+                self.theta, self.at, self.age = theta, at, self.age + 1
+                if len(theta) > 1 and penalty.has_l1:
+                    self.theta = penalty.least_of_shifts(theta)
+                    value = at.value + penalty.value(self.theta)
+                history.append(value)
+            if refresh:
+                self.curvature = self.at.curvature or self.objective.evaluate(self.theta, self.plan).curvature
+                metric, self.age = self._metric(penalty), 0
+                if metric.is_whole and self.objective.has_true_curvature:
+                    self.memory.clear()
+        return self._solution(self.theta, penalty, False, history)
+
+    def _solution(self, theta: Array, penalty: Penalty, converged: bool, history: list[float]) -> Solution:
+        loss = self.at.value + float(np.vdot(self.at.gradient, theta - self.theta)) * (not penalty.is_zero)
+        return Solution(penalty.least_of_shifts(theta) if len(theta) > 1 else theta, loss, bool(converged), history)
+
+    def _worth_refreshing(self, gaps: list[float], goal: float) -> bool:
+        cost = self.plan.cost
+        if self.age + 1 < 0.5 * cost * (1 + len(gaps) / 40) or (
+            self.plan.form == "diagonal" and self.age < len(gaps) / 2
+        ):
+            return False
+        if len(gaps) < 2:
+            return self.age > 20 or gaps[0] > 0.05 * abs(self.at.value)
+        span = min(len(gaps) - 1, max(1, min(self.age, 4)))
+        rate = min((gaps[-1] / gaps[-1 - span]) ** (1 / span), 0.99)
+        return math.log(goal / gaps[-1]) / math.log(max(rate, 1e-300)) > 2.5 + cost
+
+    def _direction(self, metric: Metric, gradient: Array) -> Array:
+        penalty = metric.penalty
+        pairs = [(step, change + penalty.l2 * step) for step, change in self.memory]
+        pairs = [(step, change) for step, change in pairs if np.vdot(step, change) > 0]
+        scale = 1.0
+        if pairs and not metric.is_whole:
+            step, change = pairs[-1]
+            centred = metric.moved_origin(step, 1)
+            scale = (
+                float(np.vdot(step, change) / np.vdot(centred, metric.times(centred)))
+                if penalty.has_l1
+                else float(np.vdot(change, metric.solve(change)) / np.vdot(step, change))
+            )
+        if penalty.has_l1:
+            return proximal_step(metric, self.theta, gradient, pairs, scale)
+        direction, shares = -gradient, []
+        for step, change in reversed(pairs):
+            shares.append(np.vdot(step, direction) / np.vdot(step, change))
+            direction -= shares[-1] * change
+        direction = metric.solve(direction) / scale
+        for step, change in pairs:
+            direction += (shares.pop() - np.vdot(change, direction) / np.vdot(step, change)) * step
+        return direction
+
+    def _search(
+        self, step: Array, promised: float, value: float, penalty: Penalty, length: float, plan: Plan | None
+    ) -> tuple[Array, Evaluation, float, float] | None:
+        """Backtrack until Armijo's condition holds: (parameters, evaluation, objective, length of the step)."""
+        rounding = 1e-15 * (abs(value) + 1e-3 * self.scale)
+        while length * promised > rounding:
+            theta = self.theta + length * step
+            at = self.objective.evaluate(theta, plan)
+            with np.errstate(all="ignore"):
+                new = at.value + penalty.value(theta) if at.is_finite() else math.inf
+            if new <= value - 1e-4 * length * promised:
+                return theta, at, new, length
+            best = 0.5 * length * promised / (new - value + length * promised)
+            length = (
+                1.0 if length > 1 else length * (min(0.5, max(0.1, best)) if new < value + 1e6 * self.scale else 0.01)
+            )
+            plan = None
+        return None
+
+
+def _remaining(gap: float, history: list[float], whole: bool) -> float:
+    """How far the objective still is from its least: the model's figure, or the trend's if that is worse."""
+    window = min((len(history) - 1) // 2, 1 if whole else 4)
+    if window == 0:
+        return gap * (10 if whole else 1e4)
+    recent, before = history[-1 - window] - history[-1], history[-1 - 2 * window] - history[-1 - window]
+    rate = min(recent / before, 0.95) if before > 0 else 0.95
+    return max(gap, recent * rate / (1 - rate))
+
+
+def gradient_descent(
+    objective: Smooth, theta: Array, penalty: Penalty, tolerance: float | None, most_iterations: int | None
+) -> Solution:
+    """Plain (proximal) gradient descent with backtracking, for comparison. It cannot tell whether it converged."""
+    at, length = checked(objective.evaluate(theta)), 1.0
+    history = [at.value + penalty.value(theta)]
+    tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    for _ in tracked(range(most_iterations or MOST_ITERATIONS), "Fitting", None):
+        length *= 2
+        while length > 1e-300:
+            length /= 1.5
+            moved = theta - length * at.gradient * ~penalty.fixed
+            moved = np.sign(moved) * np.maximum(np.abs(moved) - length * penalty.l1, 0) / (1 + length * penalty.l2)
+            trial, change = objective.evaluate(moved), moved - theta
+            if trial.value <= at.value + np.vdot(at.gradient + change / (2 * length), change):
+                theta, at = moved, trial
+                break
+        history.append(at.value + penalty.value(theta))
+        if history[-2] - history[-1] <= 1e-6 * tolerance * history[-1]:
+            break
+    return Solution(theta, at.value, False, history)
