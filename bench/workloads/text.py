@@ -71,9 +71,9 @@ def predict_contest(name):
 
 
 for _name in ("r8", "thucnews_titles", "chnsenticorp"):
-    workload(f"text classifier, raw strings to model, {_name}", target=3)(partial(fit_contest, _name))
+    workload(f"text classifier, raw strings to model, {_name}", target=3)(lambda name=_name: fit_contest(name))
 for _name in ("r8", "thucnews_titles"):
-    workload(f"text classifier, raw strings to labels, {_name}", target=3)(partial(predict_contest, _name))
+    workload(f"text classifier, raw strings to labels, {_name}", target=3)(lambda name=_name: predict_contest(name))
 
 
 def calibration_error(proba, right):
