@@ -9,7 +9,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.rows.progress import tracked
-from fisherline.rows.threads import ordered_map
+from fisherline.rows.threads import ordered_map, thread_count
 from fisherline.text.characters import UNSPACED, kinds_for
 from fisherline.text.strings import Strings, bounds_of, grouped
 from fisherline.text.tokens import tokenize
@@ -17,8 +17,8 @@ from fisherline.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
-# Small enough that a batch's buffers stay in cache, and are reused by the allocator.
-_BATCH_CHARACTERS = 1 << 17
+# Each batch looks up its distinct words afresh, so batches are as large as the cache allows, in pairs for the threads.
+_BATCH_CHARACTERS, _WORTH_THREADS = 3 << 18, 1 << 16
 
 # No token can be spelled like these, since "<" is a token by itself.
 EDGES = ("<s>", "</s>")
@@ -73,10 +73,12 @@ def joined(words: Vocabulary, ids: Array, bounds: Array) -> list[str]:
 
 def map_batches(function: Callable[[Sequence[str]], T], texts: Sequence[str], label: str) -> Iterable[T]:
     """`function` of consecutive batches of the texts, of which there is at least one."""
-    batch_of = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) // _BATCH_CHARACTERS
-    cuts = [0, *(np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1).tolist(), len(texts)]
-    if len(cuts) == 2:
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+    if not len(ends) or ends[-1] < _WORTH_THREADS:
         return [function(texts)]
+    count = max(thread_count(), 2 * -(-ends[-1] // (2 * _BATCH_CHARACTERS)))
+    batch_of = (ends - 1) * min(count, ends[-1] // (_WORTH_THREADS // 2)) // ends[-1]
+    cuts = [0, *(np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1).tolist(), len(texts)]
     return tracked(ordered_map(function, (texts[start:stop] for start, stop in pairwise(cuts))), label, len(cuts) - 1)
 
 
