@@ -36,6 +36,13 @@ def test_any_words_get_one_tag_each(method, sentences):
     assert tags == [model.predict([words])[0] for words in sentences]
 
 
+@pytest.mark.parametrize("n_tags", [1, 2, 4, 5, 9])
+def test_any_number_of_tags(method, n_tags):
+    words = [[f"w{chr(97 + (i * j) % n_tags)}" for j in range(6)] for i in range(4 * n_tags)]
+    tags = [[word.upper() for word in sentence] for sentence in words]
+    assert Tagger(method).fit(words, tags).predict(words) == tags
+
+
 def test_one_very_long_sentence(method):
     words, tags = [["the", "dog", "runs"] * 9000], [["D", "N", "V"] * 9000]
     assert Tagger(method).fit(words, tags).predict(words) == tags

@@ -16,10 +16,11 @@ R = TypeVar("R")
 
 
 def runs(bounds: Array, size: int) -> list[tuple[int, int]]:
-    """Ranges of whole sequences, each of about `size` steps. There is always at least one."""
+    """Ranges of whole sequences, each of up to about `size` steps. There is always at least one."""
     if bounds[-1] <= size:
         return [(0, len(bounds) - 1)]
-    marks = np.linspace(0, bounds[-1], -(-bounds[-1] // size), endpoint=False)
+    # An even number of equal runs leaves no thread of two or four idle for long.
+    marks = np.linspace(0, bounds[-1], 2 * -(-bounds[-1] // (2 * size)), endpoint=False)
     return list(pairwise(sorted({*np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})))
 
 

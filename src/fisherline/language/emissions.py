@@ -4,7 +4,7 @@ Each kind gives `evidence` for some steps, turns their posteriors into `statisti
 `refitted` from the sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -14,12 +14,14 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
+from fisherline.rows.threads import single_blas
 from fisherline.solvers.forward_backward import Evidence
 
 # Whatever training never saw stays possible, so that every sequence has a most probable path.
 _LEAST_PROBABILITY = 1e-30
 _LEAST_VARIANCE = 1e-6
 _LEAST_WEIGHT = 1e-10
+_BLOCK = 1 << 15
 
 
 def reestimated(counts: Array, old: Array, smoothing: float) -> Array:
@@ -132,22 +134,35 @@ class Gaussians:
         return cls(means * scales, np.tile(np.diag(spread * scales**2), (n_states, 1, 1)), scales, diagonal)
 
     def evidence(self, points: Array) -> tuple[Evidence, Array]:
-        logs = np.empty((len(self.means), len(points)))
-        for state, factor in enumerate(np.linalg.cholesky(self.covariances)):
-            whitened = np.linalg.inv(factor) @ (points - self.means[state]).T
-            constant = np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
-            logs[state] = -0.5 * np.einsum("pt,pt->t", whitened, whitened) - constant
-        return Evidence.of(logs.T), np.arange(len(points), dtype=np.int32)
+        factors = np.linalg.cholesky(self.covariances)
+        whiteners, roots = np.linalg.inv(factors), np.diagonal(factors, axis1=1, axis2=2)
+        constants, logs = np.log(roots * np.sqrt(2 * np.pi)).sum(axis=1), np.empty((len(points), len(self.means)))
+        for rows, centred in self._centred_blocks(points):
+            whitened = centred / roots[:, :, None] if self.diagonal else whiteners @ centred
+            logs[rows] = (-0.5 * np.einsum("kpt,kpt->kt", whitened, whitened) - constants[:, None]).T
+        return Evidence.of(logs), np.arange(len(points), dtype=np.int32)
+
+    def _centred_blocks(self, points: Array) -> Iterator[tuple[slice, Array]]:
+        """States x columns x steps, in blocks that stay in cache."""
+        size = max(64, _BLOCK // self.means.size)
+        with single_blas():
+            for start in range(0, len(points), size):
+                rows = slice(start, start + size)
+                yield rows, np.ascontiguousarray(points[rows].T) - self.means[:, :, None]
 
     def statistics(self, points: Array, posteriors: Array) -> list[Array]:
         """Moments about the current means, which keeps them small whatever the data's origin."""
-        sums, products = np.empty_like(self.means), np.empty_like(self.covariances)
-        weights, columns = np.ascontiguousarray(posteriors.T), np.ascontiguousarray(points.T)
-        for state, mean in enumerate(self.means):
-            centred = columns - mean[:, None]
-            weighted = centred * weights[state]
-            sums[state], products[state] = weighted.sum(axis=1), weighted @ centred.T
-        return [weights.sum(axis=1), sums, products]
+        totals, sums, products = np.zeros(len(self.means)), np.zeros_like(self.means), np.zeros_like(self.covariances)
+        for rows, centred in self._centred_blocks(points):
+            weights = np.ascontiguousarray(posteriors[rows].T)
+            weighted = centred * weights[:, None]
+            totals += weights.sum(axis=1)
+            sums += weighted.sum(axis=2)
+            if self.diagonal:
+                np.einsum("kpp->kp", products)[:] += np.einsum("kpt,kpt->kp", weighted, centred)
+            else:
+                products += weighted @ centred.transpose(0, 2, 1)
+        return [totals, sums, products]
 
     def counted(self, points: Array, states: Array) -> list[Array]:
         return self.statistics(points, np.eye(len(self.means))[states])

@@ -7,7 +7,7 @@ the same last one to five letters, the word in any case, and the word itself. Wi
 
 so a word never seen stops at the narrowest class that was. Only rare words count towards styles and suffixes,
 because new words resemble them. The same formula refines p(next tag | tag) into p(next tag | tag, word) for the
-commonest words, which tells more than a second tag of history does.
+commonest words.
 """
 
 from dataclasses import dataclass

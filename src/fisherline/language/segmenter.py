@@ -108,7 +108,7 @@ class Segmenter(Persistent):
         method = self._checked_method("unigram")
         if method == "perceptron":
             raise InputError("The perceptron learns from segmented sentences, not from a dictionary.")
-        words, counts = word_list(jieba_dictionary() if path is None else path, encoding)
+        words, counts = word_list(jieba_dictionary(), "utf-8") if path is None else word_list(path, encoding)
         if not len(words):
             raise InputError(f"{path}: there are no words in it." if _is_path(path) else "The dictionary has no words.")
         words = Strings(self._folded(words.chars), words.starts, words.stops)

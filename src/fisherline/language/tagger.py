@@ -85,7 +85,7 @@ class Tagger(Persistent):
         def labels_of(part: Array) -> Array:
             return self._labels(text.tokens.take(slice(part[0], part[-1])), part - part[0])
 
-        labels = map_batches(labels_of, batches(divided(text.bounds, _LONGEST_SENTENCE), 3 << 11), "Tagging")
+        labels = map_batches(labels_of, batches(divided(text.bounds, _LONGEST_SENTENCE), 1 << 14), "Tagging")
         return grouped(self.tags_[np.concatenate(labels)].tolist(), text.bounds)
 
     def _labels(self, tokens: Strings, bounds: Array) -> Array:

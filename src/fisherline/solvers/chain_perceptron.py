@@ -17,6 +17,7 @@ from numba import types
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, Out, Out2, Out3, OutCodes, OutPositions, Positions, device, inline, kernel
 from fisherline.compiled.key_table import OutTable, Table, home_of, key_table, mixed, slot_of
+from fisherline.compiled.row_sums import COLUMNS, sum_rows
 from fisherline.compiled.simd import address_of, prefetch
 from fisherline.rows.progress import tracked
 from fisherline.solvers.chains import best_path
@@ -27,7 +28,7 @@ OutWeights: TypeAlias = Annotated[Array, types.float32[:, ::1]]
 
 # A sequence gives one update, so callers divide longer ones.
 LONGEST_LESSON = 200
-_TILE = 16
+_TILE = 32
 
 
 def templates(*features: Sequence[tuple[int, int]]) -> Array:
@@ -89,7 +90,7 @@ def train_chain(
     links, link_sums = links.copy(), np.zeros_like(links)
     keys, weights, sums = np.zeros(0, np.int64), np.zeros((1, n_labels), np.float32), np.zeros((1, n_labels))
     table = key_table(keys)
-    scratch = np.empty((longest, n_labels)), np.empty(n_labels), np.empty(longest, np.int32)
+    scratch = np.empty((longest, n_labels)), np.zeros(n_labels + 1), np.empty(n_labels), np.empty(longest, np.int32)
     tile = np.empty(_TILE * len(features), np.int64)
     count = clock = 0
     for _ in tracked(range(epochs), "Training", epochs):
@@ -120,13 +121,17 @@ def _grown(array: Array, length: int) -> Array:
 
 
 @inline
-def _key(attributes: Array, step: int, features: Array, feature: int) -> int:
-    key = mixed(0, features[feature, 0])
-    for term in range(features[feature, 1]):
-        at = np.uint64(step + features[feature, 2 * term + 3])
-        inside = at < np.uint64(len(attributes))
-        key = mixed(key, attributes[at, np.uint32(features[feature, 2 * term + 2])] if inside else -1)
-    return key | 1
+def _keys(attributes: Array, first: int, size: int, features: Array, keys: Array) -> None:
+    """keys[feature * size + i] for step first + i. Past a sequence's ends, every attribute is -1."""
+    for feature in range(len(features)):
+        own = feature * size
+        for step in range(size):
+            keys[np.uint64(own + step)] = mixed(0, features[feature, 0])
+        for term in range(features[feature, 1]):
+            column, start = np.uint32(features[feature, 2 * term + 2]), first + features[feature, 2 * term + 3]
+            for step in range(size):
+                at, entry = np.uint64(start + step), np.uint64(own + step)
+                keys[entry] = mixed(keys[entry], attributes[at, column] if at < np.uint64(len(attributes)) else -1) | 1
 
 
 @device
@@ -135,25 +140,24 @@ def _score(attributes: Array, features: Array, table: Array, weights: Array, til
     n_features, n_labels = len(features), scores.shape[1]
     for first in range(0, len(attributes), _TILE):
         size = min(_TILE, len(attributes) - first)
-        for feature in range(n_features):
-            for step in range(size):
-                tile[np.uint64(step * n_features + feature)] = key = _key(attributes, first + step, features, feature)
-                prefetch(address_of(table) + 16 * np.int64(home_of(table, key)))
+        _keys(attributes, first, size, features, tile)
         for entry in range(size * n_features):
-            tile[entry] = table[slot_of(table, tile[entry]), 1]
-            prefetch(address_of(weights) + 4 * n_labels * tile[entry])
+            prefetch(address_of(table) + 16 * np.int64(home_of(table, tile[entry])))
+        for entry in range(size * n_features):
+            tile[entry] = offset = table[slot_of(table, tile[entry]), 1] * n_labels
+            prefetch(address_of(weights) + 4 * offset)
+            prefetch(address_of(weights) + 4 * (offset + n_labels - 1))
         for step in range(size):
-            # Four sums at once stay in registers. The last label is repeated to fill them.
-            for label in range(0, n_labels, 4):
-                a, b = np.uint64(label), np.uint64(min(label + 1, n_labels - 1))
-                c, d = np.uint64(min(label + 2, n_labels - 1)), np.uint64(min(label + 3, n_labels - 1))
-                sum_a = sum_b = sum_c = sum_d = np.float32(0)
-                for entry in range(step * n_features, (step + 1) * n_features):
-                    row = np.uint64(tile[np.uint64(entry)])
-                    sum_a, sum_b = sum_a + weights[row, a], sum_b + weights[row, b]
-                    sum_c, sum_d = sum_c + weights[row, c], sum_d + weights[row, d]
-                at = np.uint64(first + step)
-                scores[at, a], scores[at, b], scores[at, c], scores[at, d] = sum_a, sum_b, sum_c, sum_d
+            if n_labels >= COLUMNS:
+                for block in range((n_labels + COLUMNS - 1) // COLUMNS):
+                    label = min(block * COLUMNS, n_labels - COLUMNS)
+                    target = address_of(scores) + 8 * ((first + step) * n_labels + label)
+                    sum_rows(weights, tile, step, size, n_features, label, target)
+                continue
+            for label in range(n_labels):
+                scores[first + step, label] = 0
+                for feature in range(n_features):
+                    scores[first + step, label] += weights[tile[feature * size + step] // n_labels, label]
 
 
 @kernel
@@ -189,6 +193,7 @@ def _train(
     link_sums: Out2,
     tile: OutPositions,
     scores: Out2,
+    ceilings: Out,
     reach: Out,
     guess: OutCodes,
 ) -> tuple[int, int]:
@@ -202,7 +207,7 @@ def _train(
         _score(own, features, table, weights, tile, scores)
         for step in range(length):
             scores[step, truth[step]] -= margin
-        best_path(scores[:length], stack, labels[:0], reach, guess)
+        best_path(scores[:length], stack, labels[:0], ceilings, reach, guess)
         was_right = was_guessed = edge
         for step in range(length + 1):
             right, guessed = (truth[step], guess[step]) if step < length else (edge, edge)
@@ -210,9 +215,13 @@ def _train(
             links[was_guessed, guessed] -= 1
             link_sums[was_right, right] += time
             link_sums[was_guessed, guessed] -= time
+            ceilings[was_right] = max(ceilings[was_right], links[was_right, right])
             was_right, was_guessed = right, guessed
-            for feature in range(len(features) if right != guessed else 0):
-                key = _key(own, step, features, feature)
+            if right == guessed:
+                continue
+            _keys(own, step, 1, features, tile)
+            for feature in range(len(features)):
+                key = tile[feature]
                 slot = slot_of(table, key)
                 if table[slot, 0] == 0:
                     keys[count] = key

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Floats3, Out, Out2, OutCodes, Positions, device, kernel
+from fisherline.compiled.jit import Codes, Floats, Floats3, Out, Out2, OutCodes, Positions, device, kernel
 from fisherline.errors import InputError
 
 # A step costs the square of this.
@@ -76,24 +76,27 @@ def count_links(labels: Array, bounds: Array, n_labels: int) -> Array:
 def decode(scores: Array, bounds: Array, links: Array, contexts: Array = _NO_CONTEXTS) -> tuple[Array, float]:
     """The best labels of consecutive sequences, and their total score. `scores` is overwritten.
 
-    With `contexts`, `links` is a stack of tables, and the way on from step t is scored by links[contexts[t]].
+    With `contexts`, `links` is a stack of tables of log probabilities, and step t is left by links[contexts[t]].
     """
     labels, stack = np.empty(len(scores), np.int32), links.reshape(-1, *links.shape[-2:])
-    return labels, _decode(scores, bounds, stack, contexts, np.empty(links.shape[-1]), labels)
+    ceilings = links.max(axis=1) if links.ndim == 2 else np.zeros(links.shape[-1])
+    return labels, _decode(scores, bounds, stack, contexts, ceilings, np.empty(links.shape[-1]), labels)
 
 
 @kernel
-def _decode(scores: Out2, bounds: Positions, links: Floats3, contexts: Codes, scratch: Out, labels: OutCodes) -> float:
+def _decode(
+    scores: Out2, bounds: Positions, links: Floats3, contexts: Codes, ceilings: Floats, scratch: Out, labels: OutCodes
+) -> float:
     total = 0.0
     for sequence in range(len(bounds) - 1):
         first, last = bounds[sequence], bounds[sequence + 1]
-        total += best_path(scores[first:last], links, contexts[first:last], scratch, labels[first:last])
+        total += best_path(scores[first:last], links, contexts[first:last], ceilings, scratch, labels[first:last])
     return total
 
 
 @device
-def best_path(scores: Array, links: Array, contexts: Array, reach: Array, labels: Array) -> float:
-    """Fill `labels` and return their score.
+def best_path(scores: Array, links: Array, contexts: Array, ceilings: Array, reach: Array, labels: Array) -> float:
+    """Fill `labels` and return their score. No link from label k is above ceilings[k].
 
     Each row of `scores` becomes the best total that ends in each label. The way back finds each
     choice again from those, which costs less than keeping pointers for the labels never chosen.
@@ -103,11 +106,17 @@ def best_path(scores: Array, links: Array, contexts: Array, reach: Array, labels
         scores[0, k] += links[0, edge, k]
     for t in range(length - 1):
         context = np.uint32(contexts[t] if len(contexts) else 0)
+        top, leader = scores[t, 0], 0
+        for k in range(1, edge):
+            top, leader = (scores[t, k], k) if scores[t, k] > top else (top, leader)
+        floor = np.inf
         for k in range(edge):
-            reach[k] = -np.inf
+            reach[k] = top + links[context, np.uint32(leader), k]
+            floor = reach[k] if reach[k] < floor else floor
         for before in range(edge):
             so_far = scores[t, before]
-            if so_far > -np.inf:
+            # Most labels are so far behind the leader that even their best link cannot beat its worst.
+            if (so_far + ceilings[before] > floor) & (before != leader):
                 for k in range(edge):
                     total = so_far + links[context, before, k]
                     reach[k] = total if total > reach[k] else reach[k]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled.elementary import exp
 from fisherline.compiled.jit import Codes, Floats, Floats2, Out, Out2, OutCodes, Positions, device, kernel
 from fisherline.compiled.simd import _block_product, block_4_by_8
 from fisherline.errors import InputError
@@ -42,13 +43,10 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, logs: Array) -> "Evidence":
-        peaks = logs.max(axis=1)
-        peaks[peaks == -np.inf] = 0
-        ratios = np.zeros((len(logs), _padded(logs.shape[1])))
-        # The floor keeps subnormal numbers, which are slow, out of the products.
-        shifted = logs - peaks[:, None]
-        np.exp(shifted, out=ratios[:, : logs.shape[1]], where=shifted > -690)
-        return cls(np.ascontiguousarray(logs), peaks, ratios)
+        peaks, ratios = np.empty(len(logs)), np.empty((len(logs), _padded(logs.shape[1])))
+        logs = np.ascontiguousarray(logs)
+        _to_ratios(logs, peaks, ratios, ratios.reshape(-1))
+        return cls(logs, peaks, ratios)
 
 
 def forward_backward(start: Any, transitions: Any, log_likelihoods: Any) -> Posterior:
@@ -85,6 +83,20 @@ def expected_counts(
 
 def _padded(n_states: int) -> int:
     return -(-n_states // _WIDTH) * _WIDTH
+
+
+@kernel
+def _to_ratios(logs: Floats2, peaks: Out, ratios: Out2, flat: Out) -> None:
+    for row in range(len(logs)):
+        peak = -1e300
+        for k in range(logs.shape[1]):
+            peak = logs[row, k] if logs[row, k] > peak else peak
+        peaks[row] = peak
+        for k in range(ratios.shape[1]):
+            ratios[row, k] = logs[row, k] - peak if k < logs.shape[1] else -1e300
+    # The floor keeps subnormal numbers, which are slow, out of the products.
+    for entry in range(len(flat)):
+        flat[entry] = exp(flat[entry]) if flat[entry] > -690 else 0.0
 
 
 @device

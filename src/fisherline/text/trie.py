@@ -92,7 +92,7 @@ def _insert(chars: Chars, starts: Positions, stops: Positions, roots: OutPositio
         start, stop = starts[word], stops[word]
         node = np.int64(chars[start]) if start < stop else 0
         if stop - start == 1:
-            roots[node] |= word + 1
+            roots[node] = roots[node] & ~_WORD_BITS | word + 1
         elif stop > start:
             roots[node] |= 1 << _bit(chars[start + 1])
         for at in range(start + 1, stop):
@@ -100,7 +100,8 @@ def _insert(chars: Chars, starts: Positions, stops: Positions, roots: OutPositio
             slot = np.int64(slot_of(table, key))
             room -= table[slot, 0] == 0
             table[slot, 0], node = key, slot + _FIRST_SLOT
-            table[slot, 1] |= 1 << _bit(chars[at + 1]) if at + 1 < stop else word + 1
+            value = table[slot, 1]
+            table[slot, 1] = value | 1 << _bit(chars[at + 1]) if at + 1 < stop else value & ~_WORD_BITS | word + 1
             if room == 0:
                 return False
     return True

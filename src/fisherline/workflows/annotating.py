@@ -29,7 +29,7 @@ def segmenter_from(
     if model:
         segmenter = load_model(model, "segmenter")
     else:
-        segmenter = Segmenter(**settings).from_dictionary(dictionary, encoding=encoding if dictionary else None)
+        segmenter = Segmenter(**settings).from_dictionary(dictionary, encoding=encoding)
     for path in words:
         segmenter.add_words(path, encoding=encoding)
     return segmenter
