@@ -54,7 +54,7 @@ def mixed_frame(n_rows=400, seed=0):
     colour = np.array(["red", "green", "blue", "grey"])[(y + random.integers(3, size=n_rows)) % 4]
     frame = pl.DataFrame(
         {
-            "size": X[:, 0],
+            "size": X[:, 0] + 9,
             "colour": colour,
             "mass": X[:, 1] * 100 + 1000,
             "day": np.datetime64("2020-01-01") + (X[:, 2] * 30).astype("timedelta64[D]"),

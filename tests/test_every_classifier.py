@@ -16,13 +16,46 @@ import fisherline as fl
 from fisherline.rows.folds import stratified_folds
 from tests.support import blobs, mixed_frame
 
-pytestmark = pytest.mark.filterwarnings("ignore::fisherline.DataWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::fisherline.DataWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
 
-UNIT_FREE = [fl.LinearDiscriminantAnalysis(), fl.LinearDiscriminantAnalysis(shrinkage="oas")]
-MERGEABLE = [*UNIT_FREE, fl.LinearDiscriminantAnalysis(shrinkage=0.2)]
+LDA, QDA = fl.LinearDiscriminantAnalysis, fl.QuadraticDiscriminantAnalysis
+UNPENALISED = [LDA(), QDA(), fl.LeastSquaresClassifier()]
+UNIT_FREE = [*UNPENALISED, LDA(shrinkage="oas"), QDA(pooling=0.3, diagonal=0.2), fl.GaussianNB(), fl.NaiveBayes()]
+MERGEABLE = [
+    *UNIT_FREE,
+    LDA(shrinkage=0.2),
+    fl.LeastSquaresClassifier(2.0),
+    fl.BernoulliNB(binarize=0.5),
+    fl.MultinomialNB(),
+]
 NEWTON = [fl.LogisticRegression(tol=1e-15), fl.LogisticRegression(l1_ratio=0.5, standardize=True, tol=1e-15)]
-BATCH = [*MERGEABLE, fl.LinearDiscriminantAnalysis(shrinkage="auto"), *NEWTON]
-EVERY = BATCH
+REDUCTIONS = [
+    fl.OneVsRestClassifier(LDA()),
+    fl.OneVsOneClassifier(fl.GaussianNB()),
+    fl.OneVsOneClassifier(fl.LogisticRegression()),
+]
+BATCH = [*MERGEABLE, LDA(shrinkage="auto"), fl.LeastSquaresClassifier("auto"), *NEWTON, *REDUCTIONS]
+STEPWISE = [
+    fl.Perceptron(max_iter=3, average=True),
+    fl.PocketClassifier(max_iter=3),
+    fl.SGDClassifier("log_loss", max_iter=3),
+]
+EVERY = BATCH + STEPWISE
+DEFAULTS = [
+    fl.LogisticRegression(),
+    fl.LogisticRegressionCV(Cs=3),
+    fl.Perceptron(),
+    fl.PocketClassifier(),
+    fl.SGDClassifier(),
+]
+
+
+def order_dependent_checks(model):
+    names = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
+    stepwise = isinstance(model, fl.Perceptron | fl.PocketClassifier | fl.SGDClassifier)
+    return dict.fromkeys(names if stepwise else (), "one step of weight k is not k steps")
 
 
 def each(models):
@@ -38,7 +71,7 @@ def positive_blobs(*shape, zeros=0.0):
     return np.maximum(X - np.quantile(X, zeros), 0), y
 
 
-@parametrize_with_checks([*EVERY, fl.LogisticRegression(), fl.LogisticRegressionCV()])
+@parametrize_with_checks(EVERY + DEFAULTS, expected_failed_checks=order_dependent_checks)
 def test_scikit_learn_protocol(estimator, check):
     check(estimator)
 
@@ -106,7 +139,7 @@ def test_any_split_equals_one_fit(model, cuts, by_label, width):
 @pytest.mark.parametrize("joined_by", ["merge", "partial_fit"])
 def test_classes_levels_and_fills_are_united(model, joined_by):
     X, y = mixed_frame()
-    first = ((y != "cat") & (X["colour"] != "blue").fill_null(False) & (X["size"] < 0.5)).to_numpy()
+    first = ((y != "cat") & (X["colour"] != "blue").fill_null(False) & (X["size"] < 9.5)).to_numpy()
     joined = clone(model).fit(X.filter(first), y.filter(first))
     rest = X.filter(~first).select(X.columns[::-1]), y.filter(~first)
     joined = joined.merge(clone(model).fit(*rest)) if joined_by == "merge" else joined.partial_fit(*rest)
@@ -114,7 +147,7 @@ def test_classes_levels_and_fills_are_united(model, joined_by):
     assert_allclose(joined.decision_function(X), scores(model, X, y), rtol=1e-7, atol=1e-7)
 
 
-@each(BATCH)
+@each([model for model in BATCH if getattr(model, "alpha", 0) != "auto"])
 def test_out_of_fold_scores_equal_refits(model):
     X, y = positive_blobs()
     folds = stratified_folds(y, 5)
@@ -167,7 +200,7 @@ def test_units_and_origins_change_no_prediction(model, seed):
     assert_allclose(scores(model, moved, y), scores(model, X, y), atol=1e-5)
 
 
-@each(UNIT_FREE[:1])
+@each(UNPENALISED)
 @pytest.mark.parametrize("extra", ["zeros", "constant", "repeat", "sum"])
 def test_a_useless_column_is_named_and_changes_nothing(model, extra):
     X, y = blobs()

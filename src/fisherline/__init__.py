@@ -19,7 +19,10 @@ __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
         "errors": ("DataWarning", "InputError"),
-        "estimators.discriminant": ("LinearDiscriminantAnalysis",),
+        "estimators.discriminant": ("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"),
+        "estimators.linear": ("LeastSquaresClassifier", "Perceptron", "PocketClassifier", "SGDClassifier"),
+        "estimators.multiclass": ("OneVsOneClassifier", "OneVsRestClassifier"),
+        "estimators.naive_bayes": ("BernoulliNB", "GaussianNB", "MultinomialNB", "NaiveBayes"),
         "estimators.mixtures": ("BinomialMixture", "GaussianMixture"),
         "estimators.regression": ("GLM", "LogisticRegression", "LogisticRegressionCV"),
         "estimators.text": ("TextClassifier", "TextVectorizer"),

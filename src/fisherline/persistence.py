@@ -11,6 +11,17 @@ from fisherline.store.records import pack, unpack
 # kind: (the model, the same under scikit-learn's protocol if that is another class)
 KINDS = {
     "lda": ("models.lda.LinearDiscriminant", "estimators.discriminant.LinearDiscriminantAnalysis"),
+    "qda": ("models.qda.QuadraticDiscriminant", "estimators.discriminant.QuadraticDiscriminantAnalysis"),
+    "least-squares": ("models.least_squares.LeastSquaresModel", "estimators.linear.LeastSquaresClassifier"),
+    "gaussian-nb": ("models.naive_bayes.GaussianNaive", "estimators.naive_bayes.GaussianNB"),
+    "bernoulli-nb": ("models.naive_bayes.BernoulliNaive", "estimators.naive_bayes.BernoulliNB"),
+    "multinomial-nb": ("models.naive_bayes.MultinomialNaive", "estimators.naive_bayes.MultinomialNB"),
+    "naive-bayes": ("models.naive_bayes.MixedNaive", "estimators.naive_bayes.NaiveBayes"),
+    "perceptron": ("models.perceptron.PerceptronModel", "estimators.linear.Perceptron"),
+    "pocket": ("models.perceptron.PocketModel", "estimators.linear.PocketClassifier"),
+    "sgd": ("models.sgd.GradientModel", "estimators.linear.SGDClassifier"),
+    "one-vs-rest": ("models.multiclass.OneVsRest", "estimators.multiclass.OneVsRestClassifier"),
+    "one-vs-one": ("models.multiclass.OneVsOne", "estimators.multiclass.OneVsOneClassifier"),
     "logistic": ("models.logistic.LogisticModel", "estimators.regression.LogisticRegression"),
     "logistic-cv": ("models.logistic_cv.TunedLogisticModel", "estimators.regression.LogisticRegressionCV"),
     "glm": ("models.glm.GeneralizedLinearModel", "estimators.regression.GLM"),
@@ -27,18 +38,26 @@ KINDS = {
     "pcfg": ("language.pcfg.PCFG",),
 }
 
-_RECORDS = {
-    "Basis": "tables.basis",
-    "Category": "tables.column",
-    "Discriminants": "solvers.discriminant",
-    "Family": "losses.families",
-    "Statistics": "solvers.regression",
-    "LinearRule": "rules.linear",
-    "Moments": "summaries.moments",
-    "Numeric": "tables.column",
-    "Origin": "tables.origin",
-    "Schema": "tables.schema",
+_RECORD_MODULES = {
+    "losses.families": ("Family",),
+    "models.online": ("Stream",),
+    "rules.decision": ("Decision",),
+    "rules.derived": ("Calibrated", "Coupled", "LeastCost", "SideBySide", "Sigmoids", "Votes"),
+    "rules.linear": ("LinearRule",),
+    "rules.naive": ("NaiveRule",),
+    "rules.quadratic": ("QuadraticRule",),
+    "solvers.discriminant": ("Discriminants",),
+    "solvers.regression": ("Statistics",),
+    "solvers.stepper": ("ColumnStatistics",),
+    "summaries.counts": ("Counts",),
+    "summaries.moments": ("Moments",),
+    "tables.basis": ("Basis",),
+    "tables.column": ("Category", "Numeric"),
+    "tables.origin": ("Origin",),
+    "tables.schema": ("Schema",),
+    "tables.text_column": ("Text",),
 }
+_RECORDS = {name: f"{module}.{name}" for module, names in _RECORD_MODULES.items() for name in names}
 
 Path = str | os.PathLike[str]
 
@@ -90,11 +109,15 @@ def _load(path: Path, form: str) -> Any:
     if kind not in KINDS:
         raise InputError(f"{path}: this fisherline does not know models of kind {kind!r}. Upgrade it to open the file.")
 
+    form = "model" if form == "predictor" and kind == "text" else form
     if form == "predictor" and "rule_" not in metadata.get("state", ()):
         raise InputError(f"{path}: this is a model of kind {kind!r}, which does not score tables.")
 
+    def class_named(name: str) -> Any:
+        return model_class(name, form == "estimator") if name in KINDS else _imported(_RECORDS[name])
+
     def unpacked(packed: Any) -> Any:
-        return unpack(packed, arrays, lambda name: _imported(f"{_RECORDS[name]}.{name}"))
+        return unpack(packed, arrays, class_named)
 
     try:
         if form == "predictor":

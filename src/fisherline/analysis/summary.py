@@ -127,15 +127,15 @@ def classifier_summary(model: Any, counts: Array, **facts: Any) -> Summary:
     return summary
 
 
-def add_linear_scores(summary: Summary, model: Any, meaning: str, reason: str) -> None:
+def add_linear_scores(summary: Summary, model: Any, meaning: str, reason: str, rule: Any = None) -> None:
     """The coefficients of a linear classifier to which no theory of standard errors applies."""
-    classes = model.classes_
+    classes, rule = model.classes_, rule or model.rule_
     caption = (
         f"{meaning} of {str(classes[-1])!r} against {str(classes[0])!r}" if len(classes) == 2 else "Score of each class"
     )
     summary.add(
         "coefficients",
         caption,
-        coefficient_table(model.feature_names(), model.coef_, model.intercept_, classes),
+        coefficient_table(model.feature_names(), rule.weights, rule.intercept, classes),
     )
     summary.notes.append(f"The coefficients have no standard errors: {reason}")

@@ -133,4 +133,5 @@ def _block_product(height: int, vectors: int) -> Any:
 block_4_by_12 = _block_product(4, 3)
 block_4_by_8 = _block_product(4, 2)
 block_8_by_4 = _block_product(8, 1)
+block_1_by_8 = _block_product(1, 2)
 SPARE_ROWS = 8

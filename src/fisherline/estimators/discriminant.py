@@ -7,6 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from fisherline.arrays import Array
 from fisherline.estimators.base import ClassifierEstimator
 from fisherline.models.lda import LinearDiscriminant
+from fisherline.models.qda import QuadraticDiscriminant
 
 
 class LinearDiscriminantAnalysis(
@@ -22,3 +23,7 @@ class LinearDiscriminantAnalysis(
     @property
     def _n_features_out(self) -> int:
         return self.scalings_[:, : self.n_components].shape[1]
+
+
+class QuadraticDiscriminantAnalysis(QuadraticDiscriminant, ClassifierEstimator):
+    __doc__ = QuadraticDiscriminant.__doc__

@@ -28,7 +28,7 @@ def add_loss(
     norms: Out,
     chunk: Out2,
 ) -> float:
-    """Add X'R to `gradient` and R's sums to `slope_sums`, and return the loss.
+    """Add X'R to `gradient` and R's sums, then that of R^2 / H, to `slope_sums`. Returns the loss.
 
     `padded` (tile, K), `by_class` (3, K, tile), `spare` (6, tile) and `chunk` are scratch. Unless they are empty,
     `curvatures` (n, K) gets each row's H, and `norms` its squared length under `standard`: centres and precisions.
@@ -57,6 +57,10 @@ def add_loss(
             slope_sums[k] += slope_sum
             for i in range(np.uint64(m if len(curvatures) else 0)):
                 curvatures[first + i, k] = H[k, i]
+        pearson = 0.0
+        for i in range(m if len(curvatures) and count == 1 else 0):
+            pearson += R[0, i] * (R[0, i] / max(H[0, i], 1e-300))
+        slope_sums[count] += pearson
         add_transposed(X, start, start + m, padded, gradient)
         for low in range(start, start + m if len(norms) else 0, len(chunk)):
             high = min(low + len(chunk), start + m)

@@ -21,19 +21,24 @@ _SMALLEST_MEAN = 1e-100
 _LOG_SMALLEST_MEAN = math.log(_SMALLEST_MEAN)
 
 
+@inline
+def logit_terms(z: float, y: float) -> tuple[float, float, float]:
+    """The loss, slope and curvature of one score."""
+    tail = exp(-abs(z))
+    larger = 1.0 / (1.0 + tail)
+    smaller = tail * larger
+    # The share of the row that lies on the side which the score does not favour.
+    against = 1.0 - y if z > 0 else y
+    return log1p(tail) + against * abs(z), against - smaller if z > 0 else smaller - against, smaller * larger
+
+
 @device
 def _logit(loss: Logit, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
     total = 0.0
     for i in range(m):
-        z = Z[0, i]
-        tail = exp(-abs(z))
-        larger = 1.0 / (1.0 + tail)
-        smaller = tail * larger
-        # The share of the row that lies on the side which the score does not favour.
-        against = 1.0 - y[i] if z > 0 else y[i]
-        total += w[i] * (log1p(tail) + against * abs(z))
-        R[0, i] = w[i] * (against - smaller if z > 0 else smaller - against)
-        H[0, i] = w[i] * smaller * larger
+        value, slope, curvature = logit_terms(Z[0, i], y[i])
+        total += w[i] * value
+        R[0, i], H[0, i] = w[i] * slope, w[i] * curvature
     return total
 
 

@@ -14,7 +14,7 @@ from fisherline.models.summary_learner import SummaryLearner
 from fisherline.models.training import Training
 from fisherline.rows.source import Rows
 from fisherline.rules.linear import LinearRule, log_priors
-from fisherline.solvers.discriminant import Discriminants, centre_and_gaps, discriminants, gaussian_rule
+from fisherline.solvers.discriminant import Discriminants, discriminants, gaussian_rule
 from fisherline.solvers.factoring import GRAM_NOISE
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.leave_one_out import shared_covariance_scores
@@ -22,7 +22,7 @@ from fisherline.solvers.shrinkage import one_class_at_a_time
 from fisherline.solvers.whitening import Whitening, shrunk_covariance, whiten
 from fisherline.store.persistent import Deferred
 from fisherline.summaries.kept_rows import KeptRows
-from fisherline.summaries.moments import Moments, class_moments
+from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
 if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
@@ -30,6 +30,17 @@ if TYPE_CHECKING:
 # One scatter matrix for each class costs nothing extra while they fit in cache, and gives Box's M.
 _CACHED_ENTRIES = 2**16
 _LEDOIT_WOLF_ENTRIES = 2**23
+
+
+def check_covariance_choice(model: Any, methods: tuple[str, ...]) -> None:
+    if isinstance(model.shrinkage, str):
+        check_choice("shrinkage", model.shrinkage, methods)
+    elif model.shrinkage is not None:
+        check_number("shrinkage", model.shrinkage, 0, 1)
+    if model.tol is not None:
+        check_number("tol", model.tol, 0, 0.5)
+    if model.covariance_estimator is not None and (model.shrinkage or not hasattr(model.covariance_estimator, "fit")):
+        raise InputError("covariance_estimator must have a fit method, and cannot be set together with shrinkage.")
 
 
 class LinearDiscriminant(SummaryLearner, LinearAttributes):
@@ -81,17 +92,10 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
 
     def _check_parameters(self) -> None:
         check_choice("solver", self.solver, ("svd", "lsqr", "eigen"))
-        if isinstance(self.shrinkage, str):
-            check_choice("shrinkage", self.shrinkage, ("auto", "oas"))
-        elif self.shrinkage is not None:
-            check_number("shrinkage", self.shrinkage, 0, 1)
+        check_covariance_choice(self, ("auto", "oas"))
         for name in ("n_components", "rank"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1, whole=True)
-        if self.tol is not None:
-            check_number("tol", self.tol, 0, 0.5)
-        if self.covariance_estimator is not None and (self.shrinkage or not hasattr(self.covariance_estimator, "fit")):
-            raise InputError("covariance_estimator must have a fit method, and cannot be set together with shrinkage.")
 
     def _needs_rows(self) -> str | None:
         if self.shrinkage == "auto" or self.covariance_estimator is not None:
@@ -112,11 +116,7 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
         return class_moments(rows, n_classes, "class" if by_class else "pooled")
 
     def _whiten(self, summary: Moments | KeptRows, gaps: Array, training: Training) -> Whitening:
-        method = self.shrinkage
-        if self.covariance_estimator is not None:
-            from sklearn.base import clone
-
-            method = clone(self.covariance_estimator)
+        method = self.shrinkage if self.covariance_estimator is None else self.covariance_estimator
         return whiten(summary, gaps, method, training.references, max(GRAM_NOISE, (self.tol or 0) ** 2), training.rows)
 
     def _divisor(self, counts: Array) -> float:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fisherline.solvers.findings import Finding
 from fisherline.tables.recipe import Recipe
 from fisherline.tables.schema import Schema
 
-F = TypeVar("F")
+_ANY_RULE = LinearRule(np.zeros((1, 1)), np.zeros(1))
 
 
 class Learner(Predictor):
@@ -32,16 +32,22 @@ class Learner(Predictor):
 
     def out_of_fold_scores(self, training: Training, folds: Sequence[Array]) -> Array:
         """Each row's scores from a fit without its fold. The class list is the same in every fit."""
+        return self.out_of_fold(training, folds, lambda rule: [rule])[0]
+
+    def out_of_fold(self, training: Training, folds: Sequence[Array], views: Callable[[Any], list[Any]]) -> list[Array]:
+        """The same for each of the rules that `views` makes from a fold's rule. Rows in no fold get zeros."""
         self._check_parameters()
-        whole, scores = training.rows.collect(), None
-        for fold, rule in tracked(
-            zip(folds, self._fold_rules(training, folds), strict=True), "Cross-validating", len(folds)
-        ):
-            if scores is None:
-                scores = np.zeros((len(whole), rule.shape[0]))
-            scores[fold] = apply_rule(rule, whole.take(fold).X, "scores")
-        assert scores is not None
-        return scores
+        whole, results = training.rows.collect(), []
+        try:
+            rules = zip(folds, self._fold_rules(training, folds), strict=True)
+            for fold, rule in tracked(rules, "Cross-validating", len(folds)):
+                X, wanted = whole.take(fold).X, views(rule)
+                results = results or [np.zeros((len(whole), view.shape[0])) for view in wanted]
+                for scores, view in zip(results, wanted, strict=True):
+                    scores[fold] = apply_rule(view, X, "scores")
+        except (NotFinite, FloatingPointError):
+            raise training.bad_value_error() from None
+        return results
 
     def _fold_rules(self, training: Training, folds: Sequence[Array]) -> Iterable[Any]:
         for fold in folds:
@@ -78,23 +84,10 @@ def _convergence_warning() -> type[Warning]:
     return ConvergenceWarning
 
 
-def offered_unless(reason: Callable[[Any], str | None]) -> Callable[[F], F]:
-    """Hide a method from `hasattr` while the parameters give a reason, as scikit-learn's tools expect."""
-
-    class Conditional:
-        def __init__(self, method: Any) -> None:
-            self.method = method
-
-        def __get__(self, model: Any, owner: Any = None) -> Any:
-            if model is not None and (why := reason(model)):
-                raise AttributeError(f"{self.method.__name__} is not available: {why}")
-            return self.method.__get__(model, owner)
-
-    return Conditional  # type: ignore[return-value]
-
-
 class ClassLearner(Learner, Classifier):
-    _saved = Classifier._saved
+    class_count_: Array
+
+    _saved = (*Classifier._saved, "class_count_")
     # Whether a sparse row's repeated entries must be added up first.
     _merges_entries = True
 
@@ -104,6 +97,18 @@ class ClassLearner(Learner, Classifier):
         `schema` is a `Recipe` of choices about the columns, or another model's `schema_` to share.
         """
         return self.fit_training(self.prepare(X, y, sample_weight, schema))
+
+    def _proba_rule(self, rule: Any) -> Any:
+        """The rule whose scores are log-probabilities, up to a constant in each row; None if there is none."""
+        return rule
+
+    def _has_no_proba(self) -> bool:
+        return self.__dict__.get("proba_rule_") is None and self._proba_rule(_ANY_RULE) is None
+
+    def _adopt(self, training: Training, fitted: dict[str, Any], findings: Iterable[Finding], warn: bool) -> Self:
+        if (proba_rule := self._proba_rule(fitted["rule_"])) is not fitted["rule_"]:
+            fitted["proba_rule_"] = proba_rule
+        return super()._adopt(training, fitted, findings, warn)
 
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | Recipe | None = None) -> Training:
         features = training_features(X, sample_weight, schema, merge_entries=self._merges_entries)
@@ -124,7 +129,7 @@ class LinearAttributes:
 
     @coef_.setter
     def coef_(self, weights: Array) -> None:
-        self.rule_ = LinearRule(np.asarray(weights, float).reshape(self.rule_.shape), self.rule_.intercept)
+        self.rule_.weights[...] = weights
 
     @property
     def intercept_(self) -> Array:
@@ -132,4 +137,4 @@ class LinearAttributes:
 
     @intercept_.setter
     def intercept_(self, intercept: Array) -> None:
-        self.rule_ = LinearRule(self.rule_.weights, np.zeros(self.rule_.shape[0]) + intercept)
+        self.rule_.intercept[...] = intercept

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fisherline.arrays import Array
 from fisherline.errors import InputError
 from fisherline.models import regression
 from fisherline.models.inputs import check_choice, check_number
@@ -26,9 +25,8 @@ L1_RATIO_OF = {"l1": 1.0, "l2": 0.0}
 class LogisticBase(regression.RegressionLearner, ClassLearner):
     class_weight: Any
     penalty: Any
-    class_count_: Array
 
-    _saved = (*ClassLearner._saved, *regression.SAVED, "class_count_")
+    _saved = (*ClassLearner._saved, *regression.SAVED)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -110,3 +108,12 @@ class LogisticModel(LogisticBase):
     def _learn(self, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         strength = 0.0 if self.firth or self.penalty is None else 1 / self.C
         return self._regress(training, strength, L1_RATIO_OF.get(self.penalty, self.l1_ratio or 0.0))
+
+    def is_plain_ridge(self) -> bool:
+        """Whether C is the only parameter that matters."""
+        defaults = LogisticModel(C=self.C, solver=self.solver, random_state=self.random_state).parameters()
+        ordinary = all(
+            value is defaults[name] or np.array_equal(value, defaults[name])
+            for name, value in self.parameters().items()
+        )
+        return ordinary and self.C < 1e10 and self.solver != "gd"

@@ -1,19 +1,23 @@
 """Scoring with a schema and a rule: all that a fitted model needs, and quick to import."""
 
+import functools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fisherline.arrays import Array, Matrix
+from fisherline.arrays import Array, Matrix, take_rows
 from fisherline.errors import DataWarning, InputError
+from fisherline.models.conditional import offered_unless
 from fisherline.models.inputs import as_matrix, as_target, as_weights, bad_value_error
 from fisherline.models.training import feature_name, positional_frame
 from fisherline.rules.apply import NotFinite, Output, apply_rule
+from fisherline.rules.derived import is_naive, margins, without_features
 from fisherline.rules.linear import LinearRule
 from fisherline.rules.rule import Rule
 from fisherline.store.persistent import Persistent
-from fisherline.tables.encoding import Encoded, encode
+from fisherline.tables.encoding import Encoded, Surprise, encode
 from fisherline.tables.frames import as_frame
 from fisherline.tables.schema import Schema
 from fisherline.tables.spelling import positional_name
@@ -54,7 +58,7 @@ class Predictor(Persistent):
         if self.schema_ is None or (self.schema_.is_plain and as_frame(X) is None):
             return Encoded(self._complete_matrix(X), [])
         frame = as_frame(X) or positional_frame(X, self.schema_)
-        return encode(self.schema_, frame, getattr(self.rule_, "averages_unseen", True))
+        return encode(self.schema_, frame)
 
     def _complete_matrix(self, X: Any, merge_entries: bool = False) -> Matrix:
         """The features as they stand, for a model that has no schema or a plain one."""
@@ -89,36 +93,72 @@ class Predictor(Persistent):
         for surprise in surprises:
             warnings.warn(str(surprise), DataWarning, stacklevel=3)
         try:
-            return apply_rule(rule, matrix, output, labels)
+            result = apply_rule(rule, matrix, output, labels)
+            if surprises and is_naive(rule):
+                for rows, features in self._surprised_features(surprises):
+                    result[rows] = apply_rule(without_features(rule, features), take_rows(matrix, rows), output, labels)
         except NotFinite:
             raise bad_value_error(matrix, self._feature_name) from None
+        return result
+
+    def _surprised_features(self, surprises: list[Surprise]) -> Iterator[tuple[Array, Array]]:
+        """Groups of rows with surprises in the same columns, and the features made from those columns."""
+        assert self.schema_ is not None
+        rows = functools.reduce(np.union1d, (each.rows for each in surprises))
+        patterns, group = np.unique([np.isin(rows, each.rows) for each in surprises], axis=1, return_inverse=True)
+        for at, pattern in enumerate(patterns.T):
+            names = {each.column for each, marked in zip(surprises, pattern, strict=True) if marked}
+            terms = [term.features for term in self.schema_.terms if names.intersection(term.columns)]
+            yield rows[group.ravel() == at], np.concatenate(terms)
+
+
+def _no_proba(model: Any) -> str | None:
+    return (
+        "this model's scores are not probabilities. `fisherline.decide` calibrates them."
+        if model._has_no_proba()
+        else None
+    )
 
 
 class Classifier(Predictor):
+    """`proba_rule_` and `decision_rule_` are there only where `rule_` does not give the probabilities or the decision."""
+
     classes_: Array
 
-    _saved = (*Predictor._saved, "classes_")
+    _saved = (*Predictor._saved, "classes_", "proba_rule_", "decision_rule_", "decision_")
+
+    def _has_no_proba(self) -> bool:
+        return self.__dict__.get("proba_rule_", True) is None
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        n_classes, width = len(self.classes_), self.rule_.shape[1]
+        for rule in (state.get(name) or self.rule_ for name in ("rule_", "proba_rule_", "decision_rule_")):
+            if rule.shape != (n_classes, width) and (n_classes > 2 or rule.shape != (1, width)):
+                raise ValueError("a rule does not fit the classes")
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; with two classes, the second's score less the first's."""
         scores = self._apply(X, "scores")
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return margins(scores) if scores.shape[1] <= 2 else scores
 
     def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
-        return self._apply(X, "codes", self.__dict__.get("classes_"))
+        """The class of each row: the most probable, unless costs or a threshold were set."""
+        return self._apply(X, "codes", self.__dict__.get("classes_"), self.__dict__.get("decision_rule_"))
 
     def predict_codes(self, X: Any) -> Array:
         """The position in `classes_` of what `predict` gives."""
-        return self._apply(X, "codes")
+        return self._apply(X, "codes", rule=self.__dict__.get("decision_rule_"))
 
+    @offered_unless(_no_proba)
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of `classes_`."""
-        return self._apply(X, "proba")
+        return self._apply(X, "proba", rule=self.__dict__.get("proba_rule_"))
 
+    @offered_unless(_no_proba)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`, finite even where that rounds to 0."""
-        return self._apply(X, "log_proba")
+        return self._apply(X, "log_proba", rule=self.__dict__.get("proba_rule_"))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are classified correctly."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from fisherline.models.inputs import check_number
 from fisherline.models.learner import Learner, LinearAttributes
 from fisherline.models.training import Training
 from fisherline.rows.progress import tracked
+from fisherline.rows.source import ArrayRows
+from fisherline.rows.sparsify import sparsified
 from fisherline.rows.threads import single_blas
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
@@ -49,6 +51,12 @@ class RegressionLearner(Learner, LinearAttributes):
             check_number("tol", self.tol, 0)
         if self.max_iter is not None:
             check_number("max_iter", self.max_iter, 1, whole=True)
+
+    def fit_training(self, training: Training, warn: bool = True) -> Self:
+        if isinstance(training.rows, ArrayRows):
+            whole = training.rows.collect()
+            training = training.with_block(replace(whole, X=sparsified(whole.X)))
+        return super().fit_training(training, warn)
 
     def _unit_penalty(self, problem: Problem, training: Training, l1_ratio: float) -> Penalty:
         width, given = training.rows.shape[1], self.penalty_factors

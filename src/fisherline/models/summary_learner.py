@@ -10,7 +10,8 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.models.learner import ClassLearner, offered_unless
+from fisherline.models.conditional import offered_unless
+from fisherline.models.learner import ClassLearner
 from fisherline.models.training import (
     Training,
     class_training,
@@ -53,7 +54,7 @@ class SummaryLearner(ClassLearner):
         return summary
 
     def _solved(self, summary: Any, training: Training) -> tuple[dict[str, Any], list[Finding]]:
-        order = len(summary.codes) if isinstance(summary, KeptRows) else summary.means.shape[1]
+        order = len(summary.codes) if isinstance(summary, KeptRows) else summary.width
         with single_blas(order in _SINGLE_BLAS_ORDERS):
             fitted, findings = self._solve(summary, training)
         return fitted | {"summary_": summary}, findings
@@ -130,12 +131,12 @@ class SummaryLearner(ClassLearner):
             yield from super()._fold_rules(training, folds)
             return
         parts = [self._summarise(training.with_block(whole.take(fold)).rows, training) for fold in folds]
-        for fold, rest in zip(folds, _all_but_each(parts), strict=True):
+        for fold, rest in zip(folds, all_but_each(parts), strict=True):
             yield self._solved(rest, training.without(fold) if self._needs_rows() else training)[0]["rule_"]
 
 
 def _placed(summary: Any, classes: Array, schema: Schema | None, n_classes: int, united: Schema | None) -> Any:
-    width = summary.means.shape[1]
+    width = summary.width
     features, refills = schema.places_in(united) if schema and united else (np.arange(width), [])
     n_features = united.n_features if united else width
     if len(classes) < n_classes or not np.array_equal(features, np.arange(n_features)):
@@ -145,13 +146,13 @@ def _placed(summary: Any, classes: Array, schema: Schema | None, n_classes: int,
     return summary
 
 
-def _all_but_each(parts: list[Any], outside: Any = None) -> Iterable[Any]:
+def all_but_each(parts: list[Any], outside: Any = None) -> Iterable[Any]:
     """The sum of the other parts, for each part. Subtracting one from the total would cancel digits."""
     if len(parts) == 1:
         yield outside
         return
     halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
     for inside, others in (halves, halves[::-1]):
-        yield from _all_but_each(
+        yield from all_but_each(
             inside, functools.reduce(operator.add, others if outside is None else [outside, *others])
         )

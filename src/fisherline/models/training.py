@@ -76,7 +76,6 @@ def training_features(
     schema: Schema | Recipe | None,
     like: Schema | None = None,
     merge_entries: bool = True,
-    average_unseen: bool = True,
 ) -> tuple[Matrix, Array, Schema | None, tuple[str, ...]]:
     """(features, weights, schema, notes). A fitted schema is used as it is; `like` lends only its kinds."""
     frame = as_frame(X)
@@ -94,7 +93,7 @@ def training_features(
         if schema.is_plain and (len(weights) == 0 or weights.all()):
             return frame.matrix(schema.matched(frame)), weights, schema, notes
         return encode(schema, frame, average_unseen=False).X, weights, schema, notes
-    matrix, surprises = encode(schema, frame, average_unseen)
+    matrix, surprises = encode(schema, frame)
     return matrix, weights, schema, tuple(map(str, surprises))
 
 

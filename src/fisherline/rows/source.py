@@ -101,6 +101,10 @@ class Rows(Protocol):
         """The blocks in turn."""
         ...
 
+    def mixed_blocks(self, random: np.random.Generator | None) -> Iterator[Block]:
+        """Blocks as large as memory allows, each drawn from all over the rows; in order if `random` is None."""
+        ...
+
     def collect(self) -> Block:
         """All rows as one block."""
         ...
@@ -141,6 +145,9 @@ class ArrayRows:
     def blocks(self) -> Iterator[Block]:
         return (self._whole.part(*span) for span in block_ranges(self._whole.X))
 
+    def mixed_blocks(self, random: np.random.Generator | None) -> Iterator[Block]:
+        yield self._whole
+
     def collect(self) -> Block:
         return self._whole
 
@@ -158,6 +165,9 @@ class MappedRows:
 
     def blocks(self) -> Iterator[Block]:
         return map(self._change, self._rows.blocks())
+
+    def mixed_blocks(self, random: np.random.Generator | None) -> Iterator[Block]:
+        return map(self._change, self._rows.mixed_blocks(random))
 
     def collect(self) -> Block:
         return self._change(self._rows.collect())

@@ -43,14 +43,6 @@ class Discriminants:
         return (self.means - self.centre) @ self.scalings * (self.counts > 0)[:, None]
 
 
-def centre_and_gaps(counts: Array, means: Array) -> tuple[Array, Array]:
-    """The mean of all rows, and each class's mean less it (0 for a class without rows)."""
-    # Starting from one class's mean keeps a constant column exact.
-    anchor = means[counts.argmax()]
-    centre = anchor + (counts / counts.sum()) @ (means - anchor)
-    return centre, (means - centre) * (counts > 0)[:, None]
-
-
 def gaussian_rule(
     counts: Array,
     centre: Array,

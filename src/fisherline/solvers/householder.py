@@ -61,6 +61,7 @@ def least_squares(rows: Rows, design: Design, intercept: bool) -> tuple[Array, f
         theta = _refined(rows.collect(), theta, design.centre, columns, R[:-1, :-1])
     kept = columns[columns < width]
     information = Information.from_factor(design.centre, R[:-1, :-1].T, columns, width + 1)
+    information.pearson = R[-1, -1] ** 2
     return (
         theta.astype(float)[None],
         R[-1, -1] ** 2 / 2,

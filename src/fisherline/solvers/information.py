@@ -30,6 +30,7 @@ class Information:
     centre: Array
     inverse: Array
     log_determinant: float
+    pearson: float = 0.0
 
     @classmethod
     def of(cls, curvature: Curvature, count: int, penalty: Penalty) -> "Information":

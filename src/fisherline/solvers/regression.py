@@ -14,7 +14,7 @@ from fisherline.solvers.dispersion import LARGEST_THETA, estimate_theta
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.firth import FirthObjective
 from fisherline.solvers.householder import least_squares
-from fisherline.solvers.information import Information, block_scores, block_terms, sandwich
+from fisherline.solvers.information import Information, sandwich
 from fisherline.solvers.newton import Minimiser, Solution
 from fisherline.solvers.objective import checked
 from fisherline.solvers.path import MOST_EXAMINED_COLUMNS, Path, Problem
@@ -118,7 +118,9 @@ def _regress(problem: Problem, unit: Penalty, strength: float, settings: Setting
         solution = Solution(theta, loss, True, [loss])
         path.unit.fixed[design.kept], path.unit.fixed[design.redundant], path.design = False, True, design
     else:
-        solution = path.solve(0, settings.tolerance or _UNPENALISED_TOLERANCE, settings.most_iterations)
+        # With many rows, the exact step that follows does the rest for less.
+        usual = _UNPENALISED_TOLERANCE * (1 if problem.rows.shape[0] < 100_000 else 100)
+        solution = path.solve(0, settings.tolerance or usual, settings.most_iterations)
         if inferable and solution.converged:
             solution, information, marks = _polished(path, solution)
 
@@ -160,7 +162,7 @@ def _needs_householder(path: Path) -> bool:
 def _information(path: Path, theta: Array) -> tuple[Information, Array]:
     at = checked(path.objective().expected().evaluate(theta, exact_plan(len(theta))))
     assert at.curvature is not None
-    return Information.of(at.curvature, len(theta), path.unit), at.gradient
+    return replace(Information.of(at.curvature, len(theta), path.unit), pearson=at.pearson), at.gradient
 
 
 def _firth(path: Path, settings: Settings) -> tuple[Solution, Information]:
@@ -175,13 +177,13 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
     family, null = path.problem.family, path.null
     for last_try in (False, True):
         information, gradient = _information(path, solution.theta)
-        step, marks = information.newton_step(gradient), None
+        step, marks, moving = information.newton_step(gradient), None, False
         if path.design is not None and (family is None or family.can_separate):
-            marks = separation.diverging(information, gradient, path.design, null.weight, _unit_curvature(path))
+            moving, marks = separation.diverging(information, gradient, path.design, null.weight, _unit_curvature(path))
         step[:, -1] -= step[:, :-1] @ information.centre
         step = np.pad(step, ((len(gradient) - len(step), 0), (0, 0)))
         gain = -np.vdot(gradient, step)
-        if (marks is None or not marks.any()) and gain <= 1e-10 * solution.loss + 1e-15 * null.loss:
+        if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.loss:
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
             return replace(solution, theta=theta), information, marks
         if not last_try:
@@ -230,13 +232,7 @@ def _add_errors(
 ) -> None:
     problem, family = path.problem, path.problem.family
     if family is not None:
-        loss = problem.loss
-
-        def pearson(block: Block) -> float:
-            _, slopes, curvatures = block_terms(block, loss, block_scores(block, theta))
-            return float((np.square(slopes) / np.maximum(curvatures, 1e-300)).sum())
-
-        statistics.pearson = problem.rows.sum(pearson)
+        statistics.pearson = float(information.pearson)
         if not family.has_known_scale:
             if statistics.residual_df <= 0:
                 statistics.reason = "no degrees of freedom are left to estimate the dispersion."

@@ -17,8 +17,10 @@ _CERTAIN_INFLATION = 1e9
 _DIVERGING_INFLATION = 1e5
 
 
-def diverging(information: Information, gradient: Array, design: Design, weight: float, unit_curvature: float) -> Array:
-    """Marks the parameters (scores, p + 1) that run off to infinity.
+def diverging(
+    information: Information, gradient: Array, design: Design, weight: float, unit_curvature: float
+) -> tuple[bool, Array]:
+    """Whether the fit is still on the move, and marks for the parameters (scores, p + 1) that run off to infinity.
 
     `weight` is that of all rows, and `unit_curvature` the curvature of an ordinary one.
     """
@@ -34,8 +36,8 @@ def diverging(information: Information, gradient: Array, design: Design, weight:
     ordinary[-1] = 1 + np.square(whitened @ design.centre[design.kept]).sum()
     inflation = variances / ordinary * weight * unit_curvature
     if score_changes * min(weight, 1e8) < _LARGE_STEP and inflation.max() < _CERTAIN_INFLATION:
-        return np.zeros(step.shape, bool)
-    return inflation > _DIVERGING_INFLATION
+        return False, np.zeros(step.shape, bool)
+    return True, inflation > _DIVERGING_INFLATION
 
 
 def separation_finding(marks: Array, theta: Array, design: Design) -> Finding:

@@ -28,6 +28,7 @@ class Shrunk:
     added: Array
     scatter: Array | None = None
     gram: Array | None = None
+    added_by_class: Array | None = None
 
 
 def fixed(variances: Array, intensity: float) -> Shrunk:
@@ -79,18 +80,41 @@ def ledoit_wolf(summary: Moments | KeptRows, rows: Rows) -> Shrunk:
         if scatter is not None:
             scatter += (1 - intensities[k]) * class_scatter
     shares = counts / counts.sum()
-    added = (shares * intensities * varying.mean(axis=1)) @ variances
-    return Shrunk(float(shares @ intensities), 1 - intensities, added, scatter)
+    added = (intensities * varying.mean(axis=1))[:, None] * variances
+    return Shrunk(float(shares @ intensities), 1 - intensities, shares @ added, scatter, added_by_class=added)
 
 
 def estimated_by(estimator: Any, summary: Moments | KeptRows, rows: Rows) -> Shrunk:
     """The mean over the classes of a scikit-learn covariance estimator's result."""
-    whole, width = rows.collect(), rows.shape[1]
-    scatter = np.zeros((width, width))
-    for k in np.flatnonzero(summary.counts):
+    scatter = sum(
+        summary.counts[k] * covariance for k, covariance in _estimator_results(estimator, summary.counts, rows)
+    )
+    return Shrunk(float("nan"), 1.0, np.zeros(summary.width), np.asarray(scatter))
+
+
+def _estimator_results(estimator: Any, counts: Array, rows: Rows) -> Iterator[tuple[int, Array]]:
+    from sklearn.base import clone
+
+    whole = rows.collect()
+    for k in np.flatnonzero(counts).tolist():
         part = whole.take(np.flatnonzero((whole.y == k) & (whole.row_weights() > 0)))
-        scatter += summary.counts[k] * estimator.fit(as_dense(part.X)).covariance_
-    return Shrunk(float("nan"), 1.0, np.zeros(width), scatter)
+        yield k, clone(estimator).fit(as_dense(part.X)).covariance_
+
+
+def class_estimates(summary: Moments, method: Any, rows: Rows) -> Array:
+    """Each class's own shrunk covariance, for a fixed intensity, "auto" or a covariance estimator."""
+    covariances = summary.scatter / np.where(summary.counts > 0, summary.counts, 1)[:, None, None]
+    if hasattr(method, "fit"):
+        for k, covariance in _estimator_results(method, summary.counts, rows):
+            covariances[k] = covariance
+        return covariances
+    shrunk: Any = ledoit_wolf(summary, rows) if method == "auto" else None
+    for k, covariance in enumerate(covariances):
+        own = (
+            Shrunk(np.nan, shrunk.kept[k], shrunk.added_by_class[k]) if shrunk else fixed(covariance.diagonal(), method)
+        )
+        covariances[k] = own.kept * covariance + np.diag(own.added)
+    return covariances
 
 
 def _fourth_powers(block: Block, means: Array, precisions: Array) -> Array:

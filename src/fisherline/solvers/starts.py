@@ -11,13 +11,12 @@ from fisherline.losses.kinds import Loss
 from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, joined, row_draws
 from fisherline.rules.apply import NotFinite
 from fisherline.solvers.curvature import Plan
-from fisherline.solvers.discriminant import centre_and_gaps
 from fisherline.solvers.factoring import is_flat, solve_factored
 from fisherline.solvers.metric import damped_cholesky
 from fisherline.solvers.newton import Minimiser
 from fisherline.solvers.objective import Objective
 from fisherline.solvers.penalty import Penalty
-from fisherline.summaries.moments import Moments, class_moments
+from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
 _STANDARD_ROWS = 4000
 _MOST_DISCRIMINANT_COLUMNS = 1000
@@ -146,12 +145,13 @@ def started(
         eased = replace(penalty, l2=penalty.l2 + np.where(ridge > 1e-90, ridge, 1) * np.r_[np.ones(width), 0])
         theta = started(sample, loss, null, eased, of_classes).run(eased, 0.05 * null.theta.size / size, 30).theta
         starts = [theta, 0.9 * null.theta + 0.1 * theta, null.theta]
-    elif (
-        of_classes
-        and penalty.has_intercept
-        and not penalty.has_l1
-        and width <= min(_MOST_DISCRIMINANT_COLUMNS, n_rows / 2)
-    ):
-        if rows.entries is None or len(plans) == 1 or plans[1].cost <= 30:
-            starts.insert(0, discriminant_start(objective, penalty, null))
+    elif of_classes and penalty.has_intercept and not penalty.has_l1 and _discriminant_pays(rows, plans):
+        starts.insert(0, discriminant_start(objective, penalty, null))
     return Minimiser(objective, starts, null.loss, plans)
+
+
+def _discriminant_pays(rows: Rows, plans: list[Plan]) -> bool:
+    """It saves a few iterations, and costs about one Hessian."""
+    n_rows, width = rows.shape
+    affordable = rows.entries is None or any(plan.form != "diagonal" and plan.cost <= 30 for plan in plans)
+    return affordable and width <= min(_MOST_DISCRIMINANT_COLUMNS, n_rows / 2)

@@ -187,6 +187,8 @@ def _regularised(summary: Moments | KeptRows, gaps: Array, noise: float, depende
 def _shrink(
     summary: Moments | KeptRows, variances: Array, varying: Array, method: Any, rows: Rows | None
 ) -> shrinkage.Shrunk:
+    if isinstance(method, shrinkage.Shrunk):
+        return method
     if method == "oas":
         return shrinkage.oracle_approximating(summary, variances, varying)
     if method == "auto" or hasattr(method, "fit"):

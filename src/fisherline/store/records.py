@@ -12,6 +12,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
+from fisherline.store.persistent import Persistent
 
 
 def pack(value: Any, arrays: dict[str, Array], known: Container[str]) -> Any:
@@ -35,6 +36,12 @@ def pack(value: Any, arrays: dict[str, Array], known: Container[str]) -> Any:
     if dataclasses.is_dataclass(value) and type(value).__name__ in known:
         fields = {field.name: pack(getattr(value, field.name), arrays, known) for field in dataclasses.fields(value)}
         return {"type": type(value).__name__, "fields": fields}
+    if isinstance(value, Persistent):
+        # A model inside another is a parameter of it, and so unfitted.
+        return {
+            "type": value.kind,
+            "fields": {name: pack(item, arrays, known) for name, item in value.parameters().items()},
+        }
     raise InputError(f"A {type(value).__name__} cannot be kept in a model file, which holds no code.")
 
 

@@ -58,6 +58,10 @@ class KeptRows:
     def means(self) -> Array:
         return self.diagonal.means
 
+    @property
+    def width(self) -> int:
+        return self.diagonal.width
+
     def squares(self) -> Array:
         return self.diagonal.scatter
 

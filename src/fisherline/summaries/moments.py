@@ -52,6 +52,24 @@ class Moments:
             scatter += other.scatter
             return Moments(counts, self.means + share * gaps, scatter, self.spread)
 
+    @property
+    def width(self) -> int:
+        return self.means.shape[1]
+
+    def grouped(self, groups: list[Array]) -> "Moments":
+        """Each group of classes as one class. A pooled summary allows only one group, of all classes."""
+        counts, means = np.empty(len(groups)), np.empty((len(groups), self.width))
+        scatter = np.empty((len(groups), *self.scatter.shape[1:]))
+        for at, group in enumerate(groups):
+            if len(group) == 1 and self.spread != "pooled":
+                counts[at], means[at], scatter[at] = self.counts[group[0]], self.means[group[0]], self.scatter[group[0]]
+                continue
+            sizes = self.counts[group]
+            counts[at], (means[at], gaps) = sizes.sum(), centre_and_gaps(sizes, self.means[group])
+            between = sizes @ np.square(gaps) if self.spread == "diagonal" else gaps.T @ (sizes[:, None] * gaps)
+            scatter[at] = between + (self.scatter[0] if self.spread == "pooled" else self.scatter[group].sum(axis=0))
+        return Moments(counts, means, scatter, self.spread)
+
     def pooled(self) -> "Moments":
         return Moments(self.counts, self.means, self.within()[None], "pooled")
 
@@ -90,6 +108,14 @@ class Moments:
             scatter[:, :, feature] += change * scatter[:, :, indicator]
         means[:, feature] += change * means[:, indicator]
         return Moments(self.counts, means, scatter, self.spread)
+
+
+def centre_and_gaps(counts: Array, means: Array) -> tuple[Array, Array]:
+    """The mean of all rows, and each class's mean less it (0 for a class without rows)."""
+    # Starting from one class's mean keeps a constant column exact.
+    anchor = means[counts.argmax()]
+    centre = anchor + (counts / counts.sum()) @ (means - anchor)
+    return centre, (means - centre) * (counts > 0)[:, None]
 
 
 def class_moments(rows: Rows, n_classes: int, spread: Spread) -> Moments:

@@ -1,0 +1,167 @@
+"""Linear classifiers by stochastic gradient descent."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fisherline.arrays import Array
+from fisherline.errors import InputError
+from fisherline.losses import margins
+from fisherline.models.inputs import check_choice, check_number
+from fisherline.models.online import MOST_EPOCHS, OnlineLearner, Run
+from fisherline.rows.progress import tracked
+from fisherline.rows.source import LIGHT
+from fisherline.rules.derived import Sigmoids
+from fisherline.solvers.findings import Finding
+from fisherline.solvers.step_kernels import AVERAGED, STEPS, Steps
+
+# The best constant rate over T steps is near this over sqrt(T times a row's squared length).
+_REACH = 12.0
+_ONE_CYCLE_EPOCHS = 20
+
+
+class GradientModel(OnlineLearner):
+    """Minimises the mean loss plus alpha times the penalty, one row at a time, on columns of any scale.
+
+    Parameters
+    ----------
+    loss : "hinge", "log_loss", "squared_error" or another of scikit-learn's, each class against the rest; or "softmax".
+    learning_rate : "optimal" lets the rate fall to 0 over cycles of doubling length, until one gains less than `tol`.
+        "constant", "invscaling", "adaptive", "pa1" and "pa2" start from `eta0`, as in scikit-learn.
+    init : "zeros" or "least-squares".
+    standardize : take the steps on standardised columns, and never overshoot a row. The objective is the same.
+        False gives the textbook's steps, and "optimal" is then 1 / (alpha (t + t0)).
+    max_iter : run up to this many epochs, without stopping earlier unless `tol` is set.
+
+    The others are scikit-learn's.
+    """
+
+    kind = "sgd"
+    title = "Stochastic gradient classifier"
+    loss: str
+    epsilon: float
+    learning_rate: str
+    power_t: float
+    _largest_entry = 10.0
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        average: bool | int = False,
+        init: str = "zeros",
+        standardize: bool = True,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("loss", self.loss, margins.NAMES[:-1])
+        check_choice(
+            "learning_rate", self.learning_rate, ("optimal", "constant", "invscaling", "adaptive", "pa1", "pa2")
+        )
+        check_number("power_t", self.power_t, 0, 10)
+        check_number("epsilon", self.epsilon, 0)
+        if self.learning_rate in ("pa1", "pa2") and self.loss != "hinge":
+            raise InputError("The passive-aggressive rates need the hinge loss.")
+        if self.learning_rate == "optimal" and not self.standardize and self.alpha == 0:
+            raise InputError('The textbook\'s "optimal" rate divides by alpha, so alpha must be positive.')
+
+    def _proba_rule(self, rule: Any) -> Any:
+        if self.loss == "softmax":
+            return rule
+        return Sigmoids(rule, self.loss == "modified_huber") if self.loss in ("log_loss", "modified_huber") else None
+
+    def _steps(self, base: Steps, count: int, length: float) -> Steps:
+        loss = margins.LOG if self.loss == "softmax" and count == 1 else margins.NAMES.index(self.loss)
+        curvature = 0.25 if loss == margins.LOG else 2.0 if "squared" in self.loss or "huber" in self.loss else 0.5
+        steps = base._replace(loss=loss, epsilon=float(self.epsilon), damping=curvature * self.standardize)
+        if self.learning_rate == "invscaling":
+            return steps._replace(power=float(self.power_t))
+        if self.learning_rate in ("pa1", "pa2"):
+            return steps._replace(aggressive=int(self.learning_rate[2]), damping=0.0, penalised=False)
+        if self.learning_rate != "optimal":
+            return steps
+        if self.standardize:
+            reach = _REACH / 8 / math.sqrt(curvature)
+            return steps._replace(rate=reach / math.sqrt(length), power=0.5, delay=reach**2 * length * curvature**2 + 1)
+        return steps._replace(rate=1 / self.alpha, power=1.0, delay=self.alpha**-0.75)
+
+    def _objective(self, run: Run, theta: Array, mean_weight: float) -> float:
+        if self.early_stopping:
+            return run.history[-1].error
+        l1, l2 = self._strengths()
+        weights = theta[:, :-1]
+        return run.history[-1].loss * mean_weight + l1 * np.abs(weights).sum() + l2 / 2 * np.vdot(weights, weights)
+
+    def _train(self, run: Run) -> tuple[Array, Finding | None]:
+        rows = run.stepper.rows
+        n_rows, weight = rows.sum(lambda b: np.array([np.count_nonzero(w := b.row_weights()), w.sum()]), effort=LIGHT)
+        # A gain under the sampling error of a small data set is not worth more epochs.
+        tolerance = max(1e-3, 2 / n_rows) if self.tol is None else self.tol
+        cycles = self.standardize and self.learning_rate == "optimal" and not self.early_stopping
+        theta, settled = (self._cycles if cycles else self._epochs)(run, n_rows, weight / n_rows, tolerance)
+        text = f"The objective was still falling after {len(run.history):,} epochs. Raise max_iter, or leave it unset."
+        return theta, None if settled else Finding(text, converged=False)
+
+    def _cycles(self, run: Run, n_rows: float, mean_weight: float, tolerance: float) -> tuple[Array, bool]:
+        totals, stream, most = run.stepper.totals, run.steps, self.max_iter or MOST_EPOCHS
+        epochs = most if most <= _ONE_CYCLE_EPOCHS else int(np.clip(20_000 // n_rows, 1, 4))
+        best, best_theta, settled = np.inf, run.stepper.theta(), False
+        while not (settled and (self.max_iter is None or self.tol is not None)) and (left := most - len(run.history)):
+            epochs = left if left < 2 * epochs else epochs
+            span, done = epochs * n_rows, totals[STEPS]
+            rate = (
+                min(_REACH / math.sqrt(run.length * span * stream.damping), 2 / (run.length * stream.damping))
+                / mean_weight
+            )
+            # The decay is quadratic in the steps that remain, wherever the count started.
+            run.steps = stream._replace(rate=rate * ((done + span) / span) ** 2, power=0.0, horizon=done + span + 1)
+            if self.average:
+                run.steps, totals[AVERAGED] = (
+                    run.steps._replace(average_from=max(done + span / 2, float(self.average))),
+                    0,
+                )
+            values = []
+            for _ in tracked(range(epochs), "Epochs", epochs):
+                theta = run.epoch()
+                values.append(self._objective(run, theta, mean_weight))
+            before = best if best < np.inf or epochs == 1 else values[-2]
+            settled = values[-1] >= before - tolerance * max(before, 0.05) if before < np.inf else False
+            best, best_theta = min((best, best_theta), (values[-1], theta), key=lambda each: each[0])
+            epochs *= 2
+        return best_theta, settled
+
+    def _epochs(self, run: Run, n_rows: float, mean_weight: float, tolerance: float) -> tuple[Array, bool]:
+        best, stalled = np.inf, 0
+        may_stop = self.max_iter is None or self.tol is not None or self.early_stopping
+        for _ in tracked(range(self.max_iter or MOST_EPOCHS), "Epochs", self.max_iter):
+            theta = run.epoch()
+            value = self._objective(run, theta, mean_weight)
+            best, stalled = min(best, value), stalled + 1 if value > best - tolerance * max(value, 0.05) else 0
+            if stalled >= self.n_iter_no_change:
+                if self.learning_rate == "adaptive" and run.steps.rate > 1e-6:
+                    run.steps, stalled = run.steps._replace(rate=run.steps.rate / 5), 0
+                elif may_stop:
+                    break
+        return theta, stalled > 0
