@@ -70,6 +70,8 @@ def _shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
 
 @_instruction(_LANES(types.int64))
 def load(builder: Any, address: Any) -> Any:
+    # An empty instruction keeps LLVM from unrolling the loop around it, which costs more than it saves on short rows.
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
     return builder.load(builder.inttoptr(address, _VECTOR.as_pointer()), align=4)
 
 
@@ -90,6 +92,12 @@ spread = _instruction(_LANES(types.float32))(_repeated)
 def spread_from(builder: Any, address: Any) -> Any:
     """The one value at an address, in every lane."""
     return _repeated(builder, builder.load(builder.inttoptr(address, ir.FloatType().as_pointer())))
+
+
+@_instruction(types.int64(types.int64))
+def whole_at(builder: Any, address: Any) -> Any:
+    """The int64 at an address, such as an entry in a list of rows."""
+    return builder.load(builder.inttoptr(address, address.type.as_pointer()))
 
 
 @_instruction(types.float32(_LANES, types.int64))
@@ -119,6 +127,19 @@ def total(builder: Any, a: Any) -> Any:
     """The sum of the lanes, in every lane."""
     for distance in (4, 2, 1):
         a = builder.fadd(a, _shuffled(builder, a, a, (i ^ distance for i in range(WIDTH))))
+    return a
+
+
+@_instruction(_LANES(_LANES))
+def preceding(builder: Any, a: Any) -> Any:
+    """In each lane, the sum of the lanes before it."""
+
+    def moved(a: Any, distance: int) -> Any:
+        return _shuffled(builder, _VECTOR(None), a, range(WIDTH - distance, 2 * WIDTH - distance))
+
+    a = moved(a, 1)
+    for distance in (1, 2, 4):
+        a = builder.fadd(a, moved(a, distance))
     return a
 
 
