@@ -58,8 +58,8 @@ def word2vec(method):
     )
 
 
-workload("word2vec CBOW, ptb_lm, 5 epochs", target=2)(partial(word2vec, "cbow"))
-workload("word2vec skip-gram, ptb_lm, 5 epochs", target=2)(partial(word2vec, "skip-gram"))
+workload("word2vec CBOW, ptb_lm, 5 epochs", target=2)(lambda: word2vec("cbow"))
+workload("word2vec skip-gram, ptb_lm, 5 epochs", target=2)(lambda: word2vec("skip-gram"))
 
 
 def r8_words():
@@ -95,8 +95,8 @@ def topic_lda(n_topics):
     return Contest(lambda: TopicModel(n_topics).fit(train), peers, loss, "held-out log loss per word", tolerance=0)
 
 
-workload("topic LDA on r8, 20 topics", target=2)(partial(topic_lda, 20))
-workload("topic LDA on r8, 100 topics", target=2)(partial(topic_lda, 100))
+workload("topic LDA on r8, 20 topics", target=2)(lambda: topic_lda(20))
+workload("topic LDA on r8, 100 topics", target=2)(lambda: topic_lda(100))
 
 
 @workload("Gaussian mixture, 200k x 20, 8 components, 10 rounds", target=5)

@@ -145,6 +145,13 @@ def test_raw_chinese_is_cut_into_words():
     assert model.transform(["酒店早餐"]).argmax() != model.transform(["银行利率"]).argmax()
 
 
+def test_blank_lines_change_nothing_and_own_stop_words_are_saved(tmp_path):
+    model = TopicModel(2, stop_words={"The", "cat"}).fit(PETS + MONEY)
+    assert (clone(model).fit(["", *PETS, " ", *MONEY]).components_ == model.components_).all()
+    fl.save(model, tmp_path / "m")
+    assert [word in fl.load(tmp_path / "m").vocabulary_ for word in ("the", "cat", "a")] == [False, False, True]
+
+
 def test_a_pipeline_and_a_search():
     pipeline = make_pipeline(TopicModel(2), fl.LogisticRegression())
     search = GridSearchCV(pipeline, {"topicmodel__method": ["lda", "lsa"]}, cv=2).fit(PETS + MONEY, [0] * 24 + [1] * 24)

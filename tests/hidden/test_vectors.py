@@ -64,8 +64,8 @@ def test_steps_and_loss_equal_plain_gradient_descent(skip_gram, negative):
         U[context] += slopes @ V[targets]
         np.add.at(V, targets, slopes.T @ H)
     noise, text = word2vec.noise_table(np.array([0, 0, 0, 1.0])), np.array([-1, *text, -1], np.int32)
-    found = word2vec._learn(
-        text, inputs, outputs, noise, skip_gram, 1, negative, rate, rate, 0, *word2vec._scratch(1, 16)
+    found = word2vec.learn_from(
+        text, inputs, outputs, noise, skip_gram, 1, negative, rate, rate, 0, *word2vec.scratch_for(1, 16)
     )
     assert found == (pytest.approx(loss, rel=1e-4), 298 if skip_gram else 150)
     assert inputs == pytest.approx(U, abs=1e-4)

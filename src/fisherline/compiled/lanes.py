@@ -68,10 +68,31 @@ def _shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
     return builder.shuffle_vector(a, b, _INTS(list(order)))
 
 
+def _keep_rolled(builder: Any) -> None:
+    """An empty instruction keeps LLVM from unrolling the loop around it, which does not pay on short rows."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+
+@_instruction(types.void(types.int64))
+def _claim_line(builder: Any, address: Any) -> None:
+    _keep_rolled(builder)
+    pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [pointer, _INT(1), _INT(3), _INT(1)]
+    )
+
+
+@inline
+def claim(row: int, size: int) -> None:
+    """Fetch `size` bytes that will soon be written, from memory or from another core."""
+    for j in range(0, size, 2 * STEP):
+        _claim_line(row + j)
+
+
 @_instruction(_LANES(types.int64))
 def load(builder: Any, address: Any) -> Any:
-    # An empty instruction keeps LLVM from unrolling the loop around it, which costs more than it saves on short rows.
-    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    _keep_rolled(builder)
     return builder.load(builder.inttoptr(address, _VECTOR.as_pointer()), align=4)
 
 

@@ -13,7 +13,7 @@ class TextTransformer(Persistent):
     random_state: int | None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return self.parameters()
+        return {name: getattr(self, name) for name in self.parameters()}
 
     def set_params(self, **changes: Any) -> Self:
         if unknown := changes.keys() - self.parameters().keys():

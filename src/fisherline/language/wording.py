@@ -75,7 +75,8 @@ class Wording:
             return Documents.of([() if item is None else item for item in batch])
         if self.tokenized:
             return split(as_texts(batch))
-        self.met_raw_text = True
+        if any(batch):
+            self.met_raw_text = True
         documents = tokenize_spans(normalized(as_texts(batch)), symbols=False)
         tokens = documents.tokens
         if tokens.chars.max(initial=0) < _HAN[0] or not _is_han(tokens.chars).any():

@@ -11,7 +11,8 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.solvers.truncated_svd import truncated_svd
-from fisherline.solvers.word2vec import NOISE_POWER, SENTENCE_END
+from fisherline.solvers.word2vec import NOISE_POWER
+from fisherline.solvers.word2vec_kernels import SENTENCE_END
 
 
 def cooccurrences(chunks: Iterable[Array], n_words: int, window: int) -> Any:

@@ -96,7 +96,7 @@ def expect(rows: Rows, gaussians: Gaussians) -> tuple[float, Moments]:
         return sum(parts, next(parts))
 
     # A block costs a call for each component, which counts here as a larger result.
-    found = rows.sum(visit, count * (width * width + 2048), count)
+    found = rows.sum(visit, count * ((width * width if rule.factors.ndim == 3 else width) + 16384), count)
     if not (math.isfinite(found.log_likelihood) and found.moments.is_finite()):
         raise NotFinite
     return found.log_likelihood / found.moments.counts.sum(), found.moments

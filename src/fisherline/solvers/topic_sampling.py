@@ -20,6 +20,7 @@ from fisherline.compiled.lanes import (
     WIDTH,
     OutSingles2,
     Singles,
+    claim,
     fma,
     lane,
     load,
@@ -30,7 +31,7 @@ from fisherline.compiled.lanes import (
     total,
     where_positive,
 )
-from fisherline.compiled.simd import address_of, prefetch
+from fisherline.compiled.simd import address_of
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import ordered_map, single_blas
 from fisherline.solvers.topic_rounds import Topics, climb_topics, padded
@@ -44,7 +45,7 @@ _LEARN_EVERY = 4
 _MOST_AVERAGED = 16
 _CELL_TOKENS = 20_000
 _MOST_GROUPS = 32
-_STRETCHES = 8
+_STRETCHES = 16
 _LEAST_STRETCH = 1000
 
 
@@ -210,9 +211,7 @@ def _sample(
             store(inverses + j, one / (load(sizes + j) + load(changes + j)))
         for i in tokens:
             at, ahead = np.uint64(i), np.uint64(min(i + 1, stop - 1))
-            for j in range(0, size, 2 * STEP):
-                prefetch(first_document + documents[ahead] * size + j)
-                prefetch(first_word + words[ahead] * size + j)
+            claim(first_document + documents[ahead] * size, size)
             own, other, mass = first_document + documents[at] * size, first_word + words[at] * size, zero
             for j in range(0, size, STEP):
                 mass = fma(load(own + j) + load(alpha + j), (load(other + j) + beta) * load(inverses + j), mass)

@@ -89,7 +89,7 @@ def fit_mixture(data: Dataset, sizes: Sequence[int], binomial: bool, **parameter
     best = models[min(range(len(models)), key=lambda at: (not sound[at], scores[at]))]
     best.origin_ = data.origin()  # type: ignore[union-attr]
     summary = best.summary()
-    summary.notes[:] = data.notes
+    summary.notes[:0] = data.notes
     if len(models) > 1:
         remarks = [
             "chosen" if model is best else "" if ok else "degenerate" for model, ok in zip(models, sound, strict=True)

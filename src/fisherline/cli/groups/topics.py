@@ -28,7 +28,7 @@ def train(
     output: ModelOutput = None,
     topics: Annotated[int, Option("--topics", "-k", min=1, help="How many topics to find.")] = 10,
     method: Annotated[str, Option(help="lda, plsa or lsa.")] = "lda",
-    iterations: Annotated[int | None, Option(min=1, help="LDA's sweeps (100), or PLSA's most rounds (1,000).")] = None,
+    iterations: Annotated[int | None, Option(min=1, help="LDA's sweeps, or the most rounds of PLSA.")] = None,
     stop_words: Annotated[
         str, Option(metavar="FILE", help="Words to leave out: a file of them, auto (English and Chinese) or none.")
     ] = "auto",

@@ -13,6 +13,8 @@ from fisherline.language.wording import Wording, chinese_words, count_matrix, en
 from fisherline.text.strings import bounds_of
 from fisherline.text.vocabulary import Vocabulary
 
+MAX_TOKENS = 500_000_000
+
 _MANY_DOCUMENTS = 100
 
 
@@ -36,10 +38,19 @@ class Words:
         """(ids, bounds). A matrix has no order, so its words come column by column."""
         if self.running is not None:
             return self.running
-        if (self.counts.data % 1).any():
-            raise InputError("Perplexity needs whole counts.")
+        check_whole(self.counts, "Perplexity")
         copies = self.counts.data.astype(np.int64)
         return np.repeat(self.counts.indices, copies), bounds_of(copies)[self.counts.indptr]
+
+
+def check_whole(matrix: Any, purpose: str) -> None:
+    """For what handles each token by itself."""
+    if (matrix.data % 1).any():
+        raise InputError(
+            f"{purpose} needs whole counts. For weights such as TF-IDF, fit PLSA or LSA."
+        )
+    if (total := matrix.data.sum()) > MAX_TOKENS:
+        raise InputError(f"{purpose} takes up to {MAX_TOKENS:,} tokens, and there are {total:,.0f}.")
 
 
 def _as_counts(X: Any) -> Any:
@@ -69,7 +80,8 @@ def read_training(X: Any, settings: dict[str, Any]) -> Words:
     if not len(words):
         raise InputError("There is nothing to learn from: the documents have no words.")
     matrix = count_matrix(*end_to_end(parts), len(words))
-    n_documents, spread = np.count_nonzero(np.diff(matrix.indptr)), np.bincount(matrix.indices)
+    matrix = matrix[np.diff(matrix.indptr) > 0]
+    n_documents, spread = matrix.shape[0], np.bincount(matrix.indices)
     least = settings["min_df"] or (2 if n_documents >= _MANY_DOCUMENTS else 1)
     wanted = (spread >= least) & (spread <= settings["max_df"] * n_documents)
     kept = np.flatnonzero(wanted & ~stop_word_mask(words, settings["stop_words"], wording.met_raw_text))

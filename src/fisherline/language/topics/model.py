@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,12 +11,11 @@ from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
 from fisherline.language.topics.documents import Words, read_training, read_unseen
 from fisherline.language.topics.measures import by_word, coherence, completion_perplexity
+from fisherline.language.topics.methods import fit_lda, fit_lsa, fit_plsa, tf_idf
 from fisherline.language.transformer import TextTransformer
 from fisherline.language.wording import Wording
 from fisherline.models.inputs import check_choice, check_number
-from fisherline.solvers.topic_rounds import NO_PRIOR, climb_topics, fold_in
-from fisherline.solvers.topic_sampling import MOST_COUNTED, sample_topics
-from fisherline.solvers.truncated_svd import truncated_svd
+from fisherline.solvers.topic_rounds import fold_in
 from fisherline.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -25,9 +25,6 @@ METHODS = ("lda", "plsa", "lsa")
 MAX_TOPICS = 5_000
 MAX_TABLE = 1_000_000_000
 
-_SWEEPS, _ROUNDS = 100, 1000
-_PLSA_WORD_PRIOR = 0.01
-
 
 class TopicModel(TextTransformer):
     """Finds topics in raw texts, lists of tokens, or a matrix of counts with a row for each document.
@@ -35,7 +32,8 @@ class TopicModel(TextTransformer):
     method: "lda" (latent Dirichlet allocation), "plsa" (by EM) or "lsa" (truncated SVD of TF-IDF).
     topic_prior: the Dirichlet prior on a document's topics, one number or one for each. LDA learns it if None.
     word_prior: the same on a topic's words. PLSA uses both only for unseen documents.
-    max_iter: LDA's sweeps (100), or the most rounds of PLSA (1,000), which stops at a relative gain under `tol`.
+    max_iter: LDA's sweeps (50 and one for every two topics, up to 200), or the most rounds of PLSA (1,000).
+    tol: PLSA stops at a relative gain under this.
     stop_words: "auto" (English and Chinese function words; in raw text also numbers), None, or your own list.
     min_df: the least number of documents that have a word. None is 2 from 100 documents on, and else 1.
     max_df: the largest share of documents that have a word.
@@ -79,6 +77,11 @@ class TopicModel(TextTransformer):
     ) -> None:
         self._keep_parameters(locals())
 
+    def parameters(self) -> dict[str, Any]:
+        """With a set of stop words as a list, which a model file can hold."""
+        given = super().parameters()
+        return given | {name: sorted(value, key=str) for name, value in given.items() if isinstance(value, Set)}
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Topics are numbered from 0, largest first."""
         settings, generator = self.parameters(), self._generator()
@@ -88,9 +91,9 @@ class TopicModel(TextTransformer):
         if (size := sum(matrix.shape) * n_topics) > MAX_TABLE:
             raise InputError(f"(documents + words) x topics is {size:,}, and the limit is {MAX_TABLE:,}.")
         if settings["method"] == "lsa":
-            fitted = _fit_lsa(matrix, n_topics, generator)
+            fitted = fit_lsa(matrix, n_topics, generator)
         else:
-            fitted = (_fit_lda if settings["method"] == "lda" else _fit_plsa)(matrix, settings, prior, generator)
+            fitted = (fit_lda if settings["method"] == "lda" else fit_plsa)(matrix, settings, prior, generator)
         self._become(fitted | _about(words) | {"method_": settings["method"]})
         self.coherence_ = coherence(matrix, self._ranked(10))
         return self
@@ -118,7 +121,7 @@ class TopicModel(TextTransformer):
 
     def _placed(self, matrix: Any) -> Array:
         if self.method_ == "lsa":
-            return _tf_idf(matrix, self.idf_) @ self.components_.T
+            return tf_idf(matrix, self.idf_) @ self.components_.T
         return fold_in(matrix, self._by_word, self.topic_prior_)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
@@ -235,49 +238,3 @@ def _checked(settings: dict[str, Any]) -> Array | None:
 def _about(words: Words) -> dict[str, Any]:
     counts = {"word_counts_": words.matrix.sum(axis=0), "n_documents_": words.matrix.shape[0]}
     return counts | {"vocabulary_": words.vocabulary, "chinese_": words.chinese}
-
-
-def _tf_idf(matrix: Any, idf: Array) -> Any:
-    """ln(1 + count) times idf, in rows of unit length."""
-    weighted = matrix.log1p()
-    weighted.data *= idf[weighted.indices]
-    weighted.data /= np.repeat(np.sqrt(weighted.power(2).sum(axis=1)), np.diff(weighted.indptr))
-    return weighted
-
-
-def _fit_lsa(matrix: Any, n_topics: int, generator: np.random.Generator) -> dict[str, Any]:
-    n_documents = np.count_nonzero(np.diff(matrix.indptr))
-    idf = 1 + np.log((1 + n_documents) / (1 + np.bincount(matrix.indices, minlength=matrix.shape[1])))
-    values, vectors = truncated_svd(_tf_idf(matrix, idf), n_topics, generator)
-    return {"components_": vectors, "singular_values_": values, "shares_": values**2 / n_documents, "idf_": idf}
-
-
-def _largest_first(counts: Array, topic_prior: Array, word_prior: float) -> dict[str, Any]:
-    sizes = counts.sum(axis=0, dtype=np.float64)
-    order = np.argsort(-sizes, kind="stable")
-    topics = np.add(counts.T[order], word_prior, dtype=np.float64, order="C")
-    topics /= topics.sum(axis=1, keepdims=True)
-    priors = {"topic_prior_": topic_prior[order], "word_prior_": word_prior}
-    return priors | {"components_": topics, "shares_": sizes[order] / sizes.sum()}
-
-
-def _fit_plsa(matrix: Any, settings: dict[str, Any], prior: Any, generator: np.random.Generator) -> dict[str, Any]:
-    n_topics, stopping = settings["n_topics"], {"max_iter": settings["max_iter"] or _ROUNDS, "tol": settings["tol"]}
-    climb = climb_topics(matrix, n_topics, (NO_PRIOR, NO_PRIOR), generator, relative=True, **stopping)
-    if settings["tol"]:
-        climb.warn_if_unfinished("PLSA")
-    if prior is None:
-        # An unseen document starts with one word's worth of the topics' overall shares.
-        prior = np.maximum(climb.parameters.totals[:n_topics] / climb.parameters.totals.sum(), 1e-6)
-    fitted = _largest_first(climb.parameters.counts[:, :n_topics], prior, settings["word_prior"] or _PLSA_WORD_PRIOR)
-    return fitted | {"history_": climb.history, "n_iter_": climb.n_iter, "converged_": climb.converged}
-
-
-def _fit_lda(matrix: Any, settings: dict[str, Any], prior: Any, generator: np.random.Generator) -> dict[str, Any]:
-    if (matrix.data % 1).any():
-        raise InputError('LDA needs whole counts. For weights such as TF-IDF, use method="plsa" or "lsa".')
-    if max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max()) > MOST_COUNTED:
-        raise InputError(f"LDA takes up to {MOST_COUNTED:,} tokens of one word, or in one document.")
-    sweeps = settings["max_iter"] or _SWEEPS
-    found = sample_topics(matrix, settings["n_topics"], prior, settings["word_prior"], sweeps, generator)
-    return _largest_first(*found) | {"n_iter_": sweeps}

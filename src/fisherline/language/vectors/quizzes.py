@@ -15,7 +15,8 @@ from fisherline.tables.files.table import shown
 # As is customary, an analogy's answer is sought among this many of the commonest words.
 _CANDIDATES = 300_000
 _SCORES_AT_ONCE = 1 << 23
-_SCORE = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+")
+_SCORE = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?")
+_HEADING = re.compile(r"(?i)word|term|score|sim|human|rating|词|分")
 
 
 def read_quiz(path: str | os.PathLike[str], encoding: str | None) -> list[list[str]]:
@@ -26,9 +27,9 @@ def read_quiz(path: str | os.PathLike[str], encoding: str | None) -> list[list[s
         if not line.strip(" \t,;") or line.lstrip().startswith(("#", ":")):
             continue
         separator = next((mark for mark in "\t;" if mark in line), "," if line.count(",") > 1 else None)
-        fields, seen = [field.strip().strip('"') for field in line.strip().split(separator)], seen + 1
+        fields, seen = [field.strip().strip('"') for field in line.split(separator) if field.strip()], seen + 1
         is_pair = len(fields) == 3 and _SCORE.fullmatch(fields[2])
-        if seen == 1 and len(fields) == 3 and not is_pair:
+        if seen == 1 and len(fields) == 3 and not is_pair and _HEADING.search(line):
             continue  # a header
         if not (is_pair or (len(fields) == 4 and not _SCORE.fullmatch(fields[3]))) or (
             rows and len(fields) != len(rows[0])

@@ -11,7 +11,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
 from fisherline.language.wording import Wording
-from fisherline.solvers.word2vec import SENTENCE_END
+from fisherline.solvers.word2vec_kernels import SENTENCE_END
 from fisherline.text.vocabulary import Vocabulary
 
 _IN_MEMORY = 1 << 25
