@@ -30,5 +30,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "persistence": ("load", "save"),
         "rows.progress": ("show_progress",),
         "tables.recipe": ("Recipe",),
+        "workflows.comparing": ("compare",),
+        "workflows.decisions": ("decide",),
     },
 )

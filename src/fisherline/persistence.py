@@ -41,7 +41,7 @@ KINDS = {
 _RECORD_MODULES = {
     "losses.families": ("Family",),
     "models.online": ("Stream",),
-    "rules.decision": ("Decision",),
+    "rules.decision": ("Decision", "Goal"),
     "rules.derived": ("Calibrated", "Coupled", "LeastCost", "SideBySide", "Sigmoids", "Votes"),
     "rules.linear": ("LinearRule",),
     "rules.naive": ("NaiveRule",),

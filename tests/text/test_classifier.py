@@ -174,7 +174,10 @@ def test_a_saved_model_scores_without_scikit_learn_and_holds_no_text(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::fisherline.DataWarning")
-@pytest.mark.parametrize("name", ["LogisticRegression", "LinearDiscriminantAnalysis"])
+@pytest.mark.parametrize(
+    "name",
+    ["LogisticRegression", "LinearDiscriminantAnalysis", "LeastSquaresClassifier", "SGDClassifier", "MultinomialNB"],
+)
 def test_on_other_classifiers(name, tmp_path):
     model = TextClassifier(getattr(fisherline, name)(), max_features=100).fresh().fit(*english())
     fisherline.save(model, tmp_path / "t.model")

@@ -51,13 +51,19 @@ class ClassMetrics:
     balanced_accuracy: float
     log_loss: float | None
     auc: float | None
+    cost: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "cost" or value is not None}
 
     def text(self) -> str:
         low, high = self.accuracy_interval
-        figures = {"balanced accuracy": self.balanced_accuracy, "log loss": self.log_loss, "AUC": self.auc}
+        figures = {
+            "balanced accuracy": self.balanced_accuracy,
+            "log loss": self.log_loss,
+            "AUC": self.auc,
+            "cost": self.cost,
+        }
         rows = [
             ("accuracy", f"{self.accuracy:.4f}  (95% interval {low:.4f} to {high:.4f})"),
             ("majority baseline", f"{self.baseline:.4f}"),

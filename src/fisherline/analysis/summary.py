@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ class Summary:
             return self.__dict__["tables"][name]
         except KeyError:
             raise AttributeError(f"This summary has no table {name!r}; its notes may say why.") from None
+
+    def without_notes(self, told: Any) -> "Summary":
+        return replace(self, notes=[note for note in self.notes if note not in told])
 
     def to_dict(self) -> dict[str, Any]:
         tables = {name: table.to_dicts() for name, table in self.tables.items()}

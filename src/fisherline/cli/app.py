@@ -25,10 +25,12 @@ app = typer.Typer(
 
 for command in (
     training.fit,
+    training.compare,
     applying.predict,
     applying.evaluate,
     applying.transform,
     applying.show,
+    training.merge,
     training.example,
 ):
     app.command()(command)

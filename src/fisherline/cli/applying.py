@@ -41,10 +41,11 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on rows whose target is known."""
-    from fisherline.persistence import load_predictor
+    from fisherline.persistence import load_model, load_predictor
     from fisherline.workflows.scoring import evaluation, read_for, with_truth
 
     predictor = load_predictor(model)
+    predictor = predictor if hasattr(predictor, "classes_") else load_model(model)
     dataset = with_truth(predictor, read_for(predictor, data, reading), target, labels)
     print_result(evaluation(predictor, dataset), as_json)
     tell("note", dataset.notes)
@@ -67,12 +68,14 @@ def transform(model: Model, data: Data, *, output: TableOutput = None, reading: 
 def show(
     model: Model,
     whole: Annotated[bool, Option("--all", help="Do not cut long tables short.")] = False,
+    robust: Annotated[bool, Option("--robust", help="Use robust (sandwich) standard errors.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print a model's coefficients, tests and diagnostics."""
     from fisherline.persistence import load_model
+    from fisherline.workflows.scoring import described
 
-    summary = load_model(model).summary()
+    summary = described(load_model(model), robust)
     if whole and not as_json:
         print(summary.text(whole=True))
     else:

@@ -51,13 +51,6 @@ def uses(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callab
     return decorate
 
 
-def number_or_word(text: str | None) -> float | str | None:
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text
-
-
 def reading(
     separator: Annotated[
         str | None, Option(help="One character, 'tab' or 'space'. Found if not given, like the next four.")
@@ -87,6 +80,9 @@ def selection(
         str | None, Option(help="Add basis functions: poly[:DEGREE], spline[:KNOTS] or rbf[:CENTRES].")
     ] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Row weights: k counts as k copies.")] = None,
+    exposure: Annotated[str | None, Option(metavar="COL", help="GLM: what the mean is proportional to.")] = None,
+    offset: Annotated[str | None, Option(metavar="COL", help="GLM: added to the score.")] = None,
+    trials: Annotated[str | None, Option(metavar="COL", help="Binomial: the target counts successes in these.")] = None,
 ) -> Any:
     from fisherline.tables.recipe import Recipe
     from fisherline.workflows.dataset import Selection
@@ -95,27 +91,9 @@ def selection(
         raise InputError(f"--reference takes COL=LEVEL, not {bad[0]!r}.")
     levels = dict(item.split("=", 1) for item in reference or ())
     recipe = Recipe(categorical or (), levels, interact or (), basis)
-    roles = {role: name for role, name in {"weight": weight}.items() if name is not None}
-    return Selection(target, labels, features or (), drop or (), roles, recipe)
-
-
-def parameters(
-    shrinkage: Annotated[str | None, Option(help="LDA: a number from 0 to 1, auto or oas.")] = None,
-    priors: Annotated[
-        str | None, Option(metavar="P,P,...", help="Class priors, in sorted order of the classes.")
-    ] = None,
-    components: Annotated[int | None, Option(help="LDA: how many discriminants `transform` writes.")] = None,
-    rank: Annotated[int | None, Option(help="LDA: classify with this many discriminants.")] = None,
-    unbiased: Annotated[bool, Option("--unbiased", help="Divide covariances as R and SPSS do.")] = False,
-) -> dict[str, Any]:
-    shares = None if priors is None else [number_or_word(part) for part in priors.split(",")]
-    if shares and any(isinstance(share, str) for share in shares):
-        raise InputError(f"--priors takes numbers separated by commas, not {priors!r}.")
-    given = {
-        "shrinkage": number_or_word(shrinkage),
-        "priors": shares,
-        "n_components": components,
-        "rank": rank,
-        "unbiased": unbiased or None,
+    roles = {
+        role: name
+        for role, name in {"weight": weight, "exposure": exposure, "offset": offset, "trials": trials}.items()
+        if name is not None
     }
-    return {name: value for name, value in given.items() if value is not None}
+    return Selection(target, labels, features or (), drop or (), roles, recipe)

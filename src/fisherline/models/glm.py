@@ -26,8 +26,10 @@ from fisherline.solvers.starts import null_fit
 from fisherline.tables.labels import encode_labels
 from fisherline.tables.recipe import Recipe
 from fisherline.tables.schema import Schema
+from fisherline.tables.text_column import MOST_FEATURES
 
 if TYPE_CHECKING:
+    from fisherline.analysis.quantity_metrics import QuantityMetrics
     from fisherline.analysis.summary import Summary
 
 
@@ -120,7 +122,9 @@ class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
         exposure: Any = None,
         trials: Any = None,
     ) -> Training:
-        matrix, weights, schema, notes = training_features(X, sample_weight, schema)
+        matrix, weights, schema, notes = training_features(
+            X, sample_weight, schema, text_features=MOST_FEATURES if self.alpha else 100
+        )
         family = self._family()
         values, outcomes = _quantities(as_target(y, matrix.shape[0], type(self).__name__), family)
         block = quantity_block(matrix, values, weights, family, offset, exposure, trials)
@@ -162,25 +166,30 @@ class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
     def _fitted(self, result: Regression) -> dict[str, Any]:
         return super()._fitted(result) | {"family_": result.family}
 
-    def deviance(
+    def evaluate(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None, trials: Any = None
-    ) -> tuple[float, float]:
-        """The deviance on these rows, and that of their own mean (or mean rate)."""
+    ) -> "QuantityMetrics":
+        """Deviance and errors on these rows. The share explained is against their own mean, or mean rate."""
         scores = self.linear_predictor(X, 0 if offset is not None else None)
+        for name, given in (("exposure", exposure), ("trials", trials)):
+            if given is None and name in self.fitted_with_:
+                raise InputError(f"This model was fitted with {name}, so it needs that to be scored.")
         values = _quantities(as_target(y, len(scores), type(self).__name__), self.family_, self.outcomes_)[0]
         weights = as_weights(sample_weight, len(scores))
-        return deviances(
-            quantity_block(scores[:, None], values, weights, self.family_, offset, exposure, trials), self.family_
-        )
+        return self.metrics(quantity_block(scores[:, None], values, weights, self.family_, offset, exposure, trials))
+
+    def metrics(self, scored: Block) -> "QuantityMetrics":
+        """The same for a block whose one column holds the scores."""
+        from fisherline.analysis.quantity_metrics import quantity_metrics
+
+        return quantity_metrics(scored, self.family_, *deviances(scored, self.family_))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None, trials: Any = None
     ) -> float:
         """The share of the deviance that is explained; R squared for the Gaussian family."""
-        if exposure is None and "exposure" in self.__dict__.get("fitted_with_", ()):
-            raise InputError("This model was fitted with an exposure, so it needs one to be scored.")
-        deviance, null = self.deviance(X, y, sample_weight, offset, exposure, trials)
-        return 1 - deviance / null if null else float(deviance == 0)
+        found = self.evaluate(X, y, sample_weight, offset, exposure, trials)
+        return float(found.mean_deviance == 0) if found.deviance_explained is None else found.deviance_explained
 
     def summary(
         self,

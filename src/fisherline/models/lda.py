@@ -62,6 +62,7 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
     """
 
     kind = "lda"
+    _text_features = 2000
     title = "Linear discriminant analysis"
     priors_: Array
 
@@ -117,6 +118,9 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
 
     def _whiten(self, summary: Moments | KeptRows, gaps: Array, training: Training) -> Whitening:
         method = self.shrinkage if self.covariance_estimator is None else self.covariance_estimator
+        if method is None and training.schema is not None and len(training.schema.text_features):
+            # Most words are in a handful of rows, far too few to estimate their correlations.
+            method = "oas"
         return whiten(summary, gaps, method, training.references, max(GRAM_NOISE, (self.tol or 0) ** 2), training.rows)
 
     def _divisor(self, counts: Array) -> float:

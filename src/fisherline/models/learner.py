@@ -90,6 +90,8 @@ class ClassLearner(Learner, Classifier):
     _saved = (*Classifier._saved, "class_count_")
     # Whether a sparse row's repeated entries must be added up first.
     _merges_entries = True
+    # A model that needs a p x p matrix takes fewer features from a column of free text.
+    _text_features: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, schema: Schema | Recipe | None = None) -> Self:
         """Learn from an array, a sparse matrix or a data frame.
@@ -111,7 +113,7 @@ class ClassLearner(Learner, Classifier):
         return super()._adopt(training, fitted, findings, warn)
 
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | Recipe | None = None) -> Training:
-        features = training_features(X, sample_weight, schema, merge_entries=self._merges_entries)
+        features = training_features(X, sample_weight, schema, None, self._merges_entries, self._text_features)
         training = class_training(features, y, type(self).__name__)
         if len(training.classes) < 2:
             raise InputError(f"The target has one class only ({str(training.classes[0])!r}); two or more are needed.")

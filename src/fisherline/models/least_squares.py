@@ -30,6 +30,7 @@ class LeastSquaresModel(SummaryLearner, LinearAttributes):
     """
 
     kind = "least-squares"
+    _text_features = 2000
     title = "Least-squares classifier"
     alpha_: float
 

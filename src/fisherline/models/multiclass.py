@@ -80,6 +80,10 @@ class Reduction(ClassLearner):
     def _is_ours(self) -> bool:
         return isinstance(self.estimator, ClassLearner)
 
+    @property
+    def _text_features(self) -> int | None:  # type: ignore[override]
+        return getattr(self.estimator, "_text_features", None)
+
     def _check_parameters(self) -> None:
         if self._is_ours:
             self.estimator._check_parameters()

@@ -46,6 +46,7 @@ class QuadraticDiscriminant(SummaryLearner):
     """
 
     kind = "qda"
+    _text_features = 300
     title = "Quadratic discriminant analysis"
     solver: str
     shrinkage: Any

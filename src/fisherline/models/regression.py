@@ -69,7 +69,9 @@ class RegressionLearner(Learner, LinearAttributes):
             factors = np.asarray(given, float)
         if factors.shape != (width,) or not (np.isfinite(factors) & (factors >= 0)).all():
             raise InputError(f"penalty_factors needs {width:,} numbers of 0 or more, or a dict by column name.")
-        return problem.unit_penalty(l1_ratio, factors, self.standardize)
+        return problem.unit_penalty(
+            l1_ratio, factors, self.standardize, training.schema.text_features if training.schema else ()
+        )
 
     def _regress(
         self, training: Training, strength: float, l1_ratio: float, start: Array | None = None

@@ -81,7 +81,7 @@ class SummaryLearner(ClassLearner):
             features = training_features(X, sample_weight, schema)
         else:
             recipe = _STREAM_RECIPE if schema is not None or hasattr(X, "columns") else None
-            features = training_features(X, sample_weight, recipe, like=schema)
+            features = training_features(X, sample_weight, recipe, schema, text_features=self._text_features)
         training = class_training(features, y, type(self).__name__)
         if classes is not None:
             training = with_classes(training, classes)
@@ -91,7 +91,7 @@ class SummaryLearner(ClassLearner):
         # A stream's early state is often degenerate and soon outdated, so only `diagnostics_` describes it.
         return self._adopt(training, *self._solved(summary, training), warn=False)
 
-    def merge(self, other: Self) -> Self:
+    def merge(self, other: Self, warn: bool = True) -> Self:
         """Add another fitted model's rows to this one, as if one fit had seen both. Returns this model."""
         self._check_fitted()
         if getattr(other, "kind", None) != self.kind:
@@ -105,7 +105,7 @@ class SummaryLearner(ClassLearner):
             raise InputError(f"One model has {self.n_features_in_} columns and the other {other.n_features_in_}.")
         no_rows: Any = None
         summary, training = self._joined(other.summary_, Training(no_rows, other.classes_, other.schema_))
-        return self._adopt(training, *self._solved(summary, training), warn=True)
+        return self._adopt(training, *self._solved(summary, training), warn)
 
     def _check_mergeable(self) -> None:
         self._check_parameters()

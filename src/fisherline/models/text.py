@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from fisherline.rows.progress import tracked
 from fisherline.rows.source import NOTHING, ArrayRows, Block
 from fisherline.rows.threads import ordered_map
 from fisherline.rules.apply import Output, apply_rule, finish
+from fisherline.rules.derived import Calibrated, LeastCost
 from fisherline.rules.linear import IMPOSSIBLE, LinearRule
+from fisherline.rules.naive import NaiveRule
 from fisherline.rules.rule import Rule
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.margin import MOST_PASSES, fit_margins
@@ -88,16 +90,6 @@ class TextModel(ClassLearner):
     ) -> None:
         self._keep_parameters(locals())
 
-    def parameters(self) -> dict[str, Any]:
-        """As a model file keeps them, which is with only the title of `classifier`."""
-        return super().parameters() | {"classifier": self._classifier_title()}
-
-    def fresh(self, **changes: Any) -> Self:
-        return super().fresh(**{"classifier": self.classifier} | changes)
-
-    def _classifier_title(self) -> str | None:
-        return self.classifier.title if isinstance(self.classifier, ClassLearner) else self.classifier
-
     def _check_parameters(self) -> None:
         check_number("C", self.C, 1e-9, 1e9)
         if self.random_state is not None:
@@ -154,7 +146,10 @@ class TextModel(ClassLearner):
         if self.classifier is not None:
             rows = Csr.of(X.to_scipy().sorted_indices()) if self.classifier._merges_entries else X
             block = Block(rows, whole.y, whole.weights, NOTHING)
-            return self.classifier.fresh()._learn(Training(ArrayRows(block), training.classes, None))
+            fitted, findings = self.classifier.fresh()._learn(Training(ArrayRows(block), training.classes, None))
+            if isinstance(rule := fitted["rule_"], NaiveRule) and rule.slopes is not None and rule.offsets is None:
+                fitted["rule_"] = LinearRule.of_classes(rule.slopes, rule.log_priors)
+            return fitted, findings
         rule, passes, converged = fit_margins(X, whole.y, len(training.classes), self.C * whole.weights, tolerance)
         unfinished = Finding(f"The fit had not settled after {MOST_PASSES:,} passes. Lower C.", converged=False)
         return {"rule_": rule, "converged_": converged, "n_iter_": passes}, [] if converged else [unfinished]
@@ -208,7 +203,7 @@ class TextModel(ClassLearner):
             scores = _scores(self.rule_, X.X)
         else:
             scores = np.concatenate(list(map_batches(score, as_texts(X), "Scoring texts")))
-        result = finish(scores * self.sharpness_, output)
+        result = finish(_derived_from(rule, scores * self.sharpness_), output)
         return result if labels is None else labels[result]
 
     def feature_names(self) -> list[str]:
@@ -234,7 +229,7 @@ class TextModel(ClassLearner):
 
         self._check_fitted()
         check_number("top", top, 1, whole=True)
-        method = self._classifier_title() or "Linear support vector machine"
+        method = self.classifier.title if self.classifier else "Linear support vector machine"
         summary = classifier_summary(self, self.counts_, classifier=method, weighting=self.weighting)
         if isinstance(self.rule_, LinearRule):
             table = telling_table(self._resolved("_wording").telling, self.classes_, top)
@@ -308,3 +303,8 @@ def _centred(rule: LinearRule, sharpness: float) -> LinearRule:
         weights -= weights.T @ np.full(len(weights), 1 / len(weights))
         intercept -= np.median(intercept)
     return LinearRule(weights, intercept)
+
+
+def _derived_from(rule: Any, scores: Array) -> Array:
+    """A calibration's or a decision's scores, from those of the model's own rule."""
+    return scores if not isinstance(rule, Calibrated | LeastCost) else rule.derive(_derived_from(rule.base, scores))

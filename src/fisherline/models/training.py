@@ -76,6 +76,7 @@ def training_features(
     schema: Schema | Recipe | None,
     like: Schema | None = None,
     merge_entries: bool = True,
+    text_features: int | None = None,
 ) -> tuple[Matrix, Array, Schema | None, tuple[str, ...]]:
     """(features, weights, schema, notes). A fitted schema is used as it is; `like` lends only its kinds."""
     frame = as_frame(X)
@@ -88,7 +89,8 @@ def training_features(
         raise InputError(f"There is nothing to learn from: {frame.n_rows} rows of {len(frame.names)} columns.")
     weights = as_weights(sample_weight, frame.n_rows)
     if not isinstance(schema, Schema):
-        schema = (schema or _DEFAULT_RECIPE).fit(frame, weights, like)
+        recipe = schema or _DEFAULT_RECIPE
+        schema = replace(recipe, text_features=recipe.text_features or text_features).fit(frame, weights, like)
         notes = tuple(f"Column {name!r} is left out: {reason}." for name, reason in schema.left_out)
         if schema.is_plain and (len(weights) == 0 or weights.all()):
             return frame.matrix(schema.matched(frame)), weights, schema, notes

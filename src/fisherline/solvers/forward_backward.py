@@ -15,14 +15,13 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.elementary import exp
 from fisherline.compiled.jit import Codes, Floats, Floats2, Out, Out2, OutCodes, Positions, device, kernel
-from fisherline.compiled.simd import _block_product, block_4_by_8
+from fisherline.compiled.simd import block_1_by_8, block_4_by_8
 from fisherline.errors import InputError
 from fisherline.solvers.chains import checked_chain, log_links
 
 _WIDTH = 8
 _TILE = 64
 _SAFE = 1e-130
-_block_1_by_8 = _block_product(1, 2)
 
 
 class Posterior(NamedTuple):
@@ -115,7 +114,7 @@ def _forward(
                 forward[0, k] = start[k]
         else:
             for column in range(0, width, _WIDTH):
-                _block_1_by_8(used, onward, forward[1:], t - 1, column, 0, 0)
+                block_1_by_8(used, onward, forward[1:], t - 1, column, 0, 0)
         row, mass, unreachable = rows[t], 0.0, 0
         for k in range(width):
             predicted = forward[t, k] * scale
@@ -156,7 +155,7 @@ def _backward(
             work[slot, k] = ratios[row, k] * work[_TILE, k] * earlier
             work[_TILE, k] = 0.0
         for column in range(0, width, _WIDTH):
-            _block_1_by_8(used[slot:], reverse, work[_TILE:], 0, column, 0, 0)
+            block_1_by_8(used[slot:], reverse, work[_TILE:], 0, column, 0, 0)
         if slot == 0:
             sources = forward[t - 1 : min(t - 1 + _TILE, last)].T
             for state in range(0, n_states, 4):

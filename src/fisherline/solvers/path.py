@@ -1,6 +1,7 @@
 """A penalised loss, solved for one strength of the penalty or for many in turn."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fisherline.solvers.reductions import reduced
 from fisherline.solvers.starts import column_moments, null_fit, started
 
 MOST_EXAMINED_COLUMNS = 5000
+_WORD_SCALE = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,15 @@ class Problem:
     def loss(self) -> Loss:
         return self.family.loss() if self.family else Logit() if self.n_classes == 2 else Softmax()
 
-    def unit_penalty(self, l1_ratio: float, factors: Array, standardize: bool) -> Penalty:
+    def unit_penalty(self, l1_ratio: float, factors: Array, standardize: bool, words: Any = ()) -> Penalty:
         """The elastic net of strength 1, on the coefficients of standardised columns if asked."""
-        scales: Array | float = 1.0
+        scales: Any = 1.0
         if standardize:
             moments = column_moments(self.rows)
             variances = moments.scatter[0] / moments.counts[0]
             scales = np.sqrt(np.where(is_flat(variances, np.abs(moments.means[0])), 1, variances))
+            # The features of `words` are weighted already. Standardising would blow up the rarest.
+            scales[np.array(words, int)] = _WORD_SCALE
         return Penalty.of(l1_ratio, factors, scales, self.intercept)
 
 

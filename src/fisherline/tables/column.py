@@ -9,6 +9,7 @@ from fisherline.arrays import Array
 from fisherline.errors import InputError
 from fisherline.tables.frames import Factor, Kind
 from fisherline.tables.spelling import natural_order, positions_in
+from fisherline.tables.text_column import Text
 
 UNSEEN = -1
 # An unseen level is scored as the average of this many of the commonest ones, which keeps its row sparse.
@@ -127,4 +128,4 @@ class Category:
         return Category(self.name, levels, self.counts[order], declared=True)
 
 
-Column = Numeric | Category
+Column = Numeric | Category | Text

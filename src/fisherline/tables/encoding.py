@@ -8,9 +8,10 @@ import numpy as np
 
 from fisherline.arrays import Array, Csr, Matrix
 from fisherline.errors import counted, listing
-from fisherline.tables.column import UNSEEN, Category, Numeric, Piece
+from fisherline.tables.column import UNSEEN, Category, Column, Numeric, Piece
 from fisherline.tables.frames import Frame
 from fisherline.tables.schema import Schema
+from fisherline.tables.text_column import Text
 
 _SMALL_MATRIX = 2**17
 
@@ -36,10 +37,12 @@ class Encoded(NamedTuple):
 
 
 def read_columns(schema: Schema, frame: Frame) -> tuple[dict[str, Array], list[Surprise]]:
-    """Each column as numbers with NaN, or as indicator codes with UNSEEN."""
+    """Each column as numbers with NaN, as indicator codes with UNSEEN, or as sparse rows of text features."""
     values, surprises = {}, []
     for column, name in zip(schema.columns, schema.matched(frame), strict=True):
-        if isinstance(column, Category):
+        if isinstance(column, Text):
+            values[column.name] = column.rows(frame.factor(name)).to_scipy()
+        elif isinstance(column, Category):
             factor = frame.factor(name)
             codes = values[column.name] = column.codes(factor)
             if len(rows := np.flatnonzero(codes == UNSEEN)):
@@ -57,7 +60,7 @@ def encode(schema: Schema, frame: Frame, average_unseen: bool = True) -> Encoded
     pieces = _pieces(schema, values, average_unseen=False)
     n_slots = sum(piece.values.shape[1] for piece in pieces)
     sparse = schema.n_features > 4 * n_slots and frame.n_rows * schema.n_features > _SMALL_MATRIX
-    assemble = _sparse if sparse else _dense
+    assemble = _with_texts if len(schema.text_features) else _sparse if sparse else _dense
     X = assemble(pieces, frame.n_rows)
     unseen = [each.rows for each in surprises if isinstance(schema.by_name[each.column], Category)]
     if average_unseen and unseen:
@@ -68,10 +71,13 @@ def encode(schema: Schema, frame: Frame, average_unseen: bool = True) -> Encoded
 
 
 def _pieces(schema: Schema, values: dict[str, Array], average_unseen: bool) -> list[Piece]:
-    pieces = {
-        c.name: c.piece(values[c.name], average_unseen) if isinstance(c, Category) else c.piece(values[c.name])
-        for c in schema.columns
-    }
+    def piece(column: Column) -> Piece:
+        if isinstance(column, Text):
+            return Piece(values[column.name], None, column.width)
+        own = values[column.name]
+        return column.piece(own, average_unseen) if isinstance(column, Category) else column.piece(own)
+
+    pieces = {column.name: piece(column) for column in schema.columns}
 
     def factor(name: str) -> Piece:
         piece = pieces[name]
@@ -110,7 +116,7 @@ def _dense(pieces: list[Piece], n_rows: int) -> Matrix:
     return X
 
 
-def _sparse(pieces: list[Piece], n_rows: int) -> Matrix:
+def _sparse(pieces: list[Piece], n_rows: int) -> Csr:
     n_slots = sum(piece.values.shape[1] for piece in pieces)
     values, columns = np.empty((n_slots, n_rows)), np.empty((n_slots, n_rows), np.uint32)
     slot = start = 0
@@ -124,6 +130,14 @@ def _sparse(pieces: list[Piece], n_rows: int) -> Matrix:
         np.arange(n_rows + 1, dtype=np.uint64) * np.uint64(n_slots),
         start,
     )
+
+
+def _with_texts(pieces: list[Piece], n_rows: int) -> Matrix:
+    """A text's piece holds a sparse matrix already."""
+    from scipy.sparse import hstack
+
+    parts = [_sparse([p], n_rows).to_scipy() if isinstance(p.values, np.ndarray) else p.values for p in pieces]
+    return Csr.of(hstack(parts, "csr", np.float64))
 
 
 def _with_rows(X: Matrix, rows: Array, replacement: Matrix) -> Matrix:

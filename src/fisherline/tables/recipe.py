@@ -12,9 +12,10 @@ from fisherline.limits import MAX_COLUMNS, MAX_LEVELS, MAX_SPARSE_COLUMNS
 from fisherline.rows.threads import ordered_map
 from fisherline.tables.basis import fit_basis
 from fisherline.tables.column import Category, Column, Numeric
-from fisherline.tables.frames import Frame, Kind
+from fisherline.tables.frames import Factor, Frame
 from fisherline.tables.schema import Schema
 from fisherline.tables.spelling import natural_order, positions_in
+from fisherline.tables.text_column import MOST_FEATURES, Text, is_free_text
 
 _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 10
@@ -29,6 +30,7 @@ class Recipe:
     interactions: products of columns, as "a:b".
     basis: "poly", "spline" or "rbf", with an optional size such as "poly:3".
     keep_identifiers: keep text columns in which nearly every row differs.
+    text_features: the most features for a column of free text; by default, as many as suit the model.
     """
 
     categorical: Sequence[str] = ()
@@ -36,6 +38,7 @@ class Recipe:
     interactions: Sequence[str] = ()
     basis: str | None = None
     keep_identifiers: bool = False
+    text_features: int | None = None
 
     def fit(self, frame: Frame, weights: Array, like: Schema | None = None) -> Schema:
         """`weights` may be empty. With `like`, the columns and their kinds are that schema's."""
@@ -48,13 +51,17 @@ class Recipe:
         else:
             plan = [(c.name, name, c.kind) for c, name in zip(like.columns, like.matched(frame), strict=True)]
 
-        def fit_column(step: tuple[str, str, Kind]) -> Column | str:
+        def fit_column(step: tuple[str, str, Any]) -> Column | str:
             name, source, kind = step
+            if kind == "text" and like is not None:
+                return like.by_name[name]
             if kind != "category":
                 return _fit_numeric(name, kind, frame.numbers(source, kind), weights)
-            return _fit_category(
-                name, frame, source, weights, like is not None or self.keep_identifiers or name in forced
-            )
+            factor, settled = frame.factor(source), like is not None or name in forced
+            if not settled and is_free_text(factor):
+                text = Text.fit(name, factor, weights, self.text_features or MOST_FEATURES)
+                return text if text.width else "no word is in more than one row"
+            return _fit_category(name, factor, weights, settled or self.keep_identifiers)
 
         fitted = list((ordered_map if frame.n_rows > 20_000 else map)(fit_column, plan))
         columns = {column.name: column for column in fitted if not isinstance(column, str)}
@@ -68,6 +75,8 @@ class Recipe:
             assert isinstance(category, Category)
             columns[category.name] = category.with_reference(str(level))
         interactions = tuple(dict.fromkeys(_interaction(list(columns), text) for text in self.interactions))
+        if any(isinstance(columns[name], Text) for interaction in interactions for name in interaction):
+            raise InputError("A column of free text cannot be part of an interaction.")
         schema = Schema(tuple(columns.values()), tuple(frame.names), left_out, interactions)
         if schema.n_features > MAX_SPARSE_COLUMNS:
             raise InputError(f"That makes {schema.n_features:,} features, and the limit is {MAX_SPARSE_COLUMNS:,}.")
@@ -94,7 +103,7 @@ def _interaction(names: list[str], text: str) -> tuple[str, ...]:
     return columns
 
 
-def _fit_numeric(name: str, kind: Kind, values: Array, weights: Array) -> Numeric:
+def _fit_numeric(name: str, kind: Any, values: Array, weights: Array) -> Numeric:
     def weighted_sum(values: Array, weights: Array) -> tuple[float, float]:
         with np.errstate(all="ignore"):
             if len(weights):
@@ -113,16 +122,16 @@ def _fit_numeric(name: str, kind: Kind, values: Array, weights: Array) -> Numeri
     return Numeric(name, kind, total / count if count else 0.0, float(count), has_missing)
 
 
-def _fit_category(name: str, frame: Frame, source: str, weights: Array, keep: bool) -> Category | str:
+def _fit_category(name: str, factor: Factor, weights: Array, keep: bool) -> Category | str:
     """The category, or the reason for leaving it out."""
-    codes, levels, declared = frame.factor(source)
+    codes, levels, declared = factor
     counts = np.bincount(codes.astype(np.intp) + 1, weights if len(weights) else None, len(levels) + 1).astype(float)
     missing, counts = counts[0], counts[1:]
     n_levels = np.count_nonzero(counts)
     if not (keep or declared) and n_levels >= _IDENTIFIER_ROWS:
         n_rows = np.count_nonzero((codes >= 0) & (weights > 0 if len(weights) else True))
         if n_levels > _IDENTIFIER_SHARE * max(n_rows, counts.sum()):
-            return "nearly every row has its own value, as in an identifier or free text"
+            return "nearly every row has its own value, as in an identifier"
     if n_levels > MAX_LEVELS:
         raise InputError(f"Column {name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}.")
     count_of = {level: count for level, count in zip(levels, counts.tolist(), strict=True) if count}

@@ -52,6 +52,12 @@ class Schema:
         return [column.name for column in self.columns if isinstance(column, Category)]
 
     @cached_property
+    def text_features(self) -> Array:
+        """The positions of the features that come from free text."""
+        texts = {column.name for column in self.columns if column.kind == "text"}
+        return np.array([j for term in self.terms if term.name in texts for j in term.features] if texts else [], int)
+
+    @cached_property
     def by_name(self) -> dict[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
 
@@ -151,7 +157,7 @@ class Schema:
 
 
 def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, Schema | Basis | Numeric | Category):
+    if isinstance(first, Schema | Basis | Column):
         return type(first) is type(second) and all(
             _same(getattr(first, name), getattr(second, name)) for name in first.__dataclass_fields__
         )

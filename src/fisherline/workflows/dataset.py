@@ -1,5 +1,6 @@
 """A training file split into features, target and the other roles of its columns."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,10 +13,14 @@ import polars as pl
 from fisherline.arrays import Array
 from fisherline.errors import InputError, RowError, counted, listing
 from fisherline.tables.files import ReadOptions, Table, read_table
+from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
 from fisherline.tables.recipe import Recipe, find_column
+from fisherline.tables.schema import Schema
 from fisherline.tables.screening import identifier_reason
 from fisherline.tables.spelling import positions_in
+from fisherline.tables.text_column import is_free_text
+from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
 
 @dataclass(frozen=True)
@@ -46,15 +51,44 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)
     recipe: Recipe | None = None
     rows: Array | None = None
+    schema: Schema | None = None
 
     def origin(self) -> Origin:
         table, roles = self.table, {role: column.name for role, column in self.roles.items()}
-        return Origin(
-            tuple(table.frame.columns),
-            table.has_header,
-            roles,
-            None if table.sparse is None else table.first_index,
+        if self.is_text() and self.recipe is not None:
+            roles["text"] = self.X.columns[0]
+        first_index = None if table.sparse is None else table.first_index
+        return Origin(tuple(table.frame.columns), table.has_header, roles, first_index, self.fingerprint())
+
+    def is_text(self) -> bool:
+        """Whether the only feature is free text."""
+        if self.table.sparse is not None or self.X.width != 1 or self.X.dtypes[0] != pl.String:
+            return False
+        name = self.X.columns[0]
+        return self.recipe is None or (
+            name not in self.recipe.categorical and is_free_text(PolarsFrame(self.X).factor(name))
         )
+
+    def fingerprint(self) -> str:
+        """The same for the same rows, however they are ordered or saved. It gives none of them away."""
+        if self.y is None:
+            return ""
+        data = self.with_target_only()
+        facts: list[Any] = sorted(data.y.unique_counts())
+        if data.table.sparse is not None:
+            facts.append(f"{data.X.sum():.6g}")
+        else:
+            frame, schema = PolarsFrame(data.X), self.schema
+            columns = (
+                zip(schema.matched(frame), (column.kind for column in schema.columns), strict=True) if schema else ()
+            )
+            for name, kind in list(columns)[:8] or [(frame.names[0], "text")]:
+                if kind in ("number", "date"):
+                    facts.append(f"{np.nansum(frame.numbers(name, kind), dtype=float):.6g}")
+                else:
+                    cells = data.X[name].cast(pl.String)
+                    facts.append(cells.str.len_chars().sum() if kind == "text" else sorted(cells.unique_counts()))
+        return f"{zlib.crc32(repr(facts).encode()):08x}"
 
     def locate(self, row: int) -> str:
         return self.table.locate(row if self.rows is None else int(self.rows[row]))
@@ -121,8 +155,20 @@ def read_labels(path: Path, table: Table, target: str | None = None) -> pl.Serie
 
 
 def read_dataset(
-    path: str | Path, selection: Selection, options: ReadOptions | None = None, as_text: Sequence[str] = ()
+    path: str | Path,
+    selection: Selection,
+    options: ReadOptions | None = None,
+    as_text: Sequence[str] = (),
+    texts: bool = False,
 ) -> Dataset:
+    """Without a target, a file of labelled texts is recognised as such; `texts` says so of standard input."""
+    if selection.target is None and selection.labels is None and ((texts and str(path) == "-") or is_corpus(path)):
+        corpus = read_corpus(path, options.encoding if options else None)
+        if selection != Selection():
+            raise InputError(
+                f"{corpus.source}: labelled texts have no columns to choose. For a table, name its --target."
+            )
+        return Dataset(corpus, corpus.frame[[TEXT]], corpus.frame[LABEL], notes=list(corpus.notes)).with_target_only()
     recipe = selection.recipe
     # A dropped column is read as text too, so that a stray cell in it is no error.
     forced = [

@@ -1,22 +1,26 @@
 """A fitted model applied to a file."""
 
+import contextlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fisherline.analysis.metrics import ClassMetrics, class_metrics
+from fisherline.analysis.metrics import class_metrics
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted, listing
-from fisherline.models.inputs import as_weights
+from fisherline.models.inputs import as_vector, as_weights
 from fisherline.tables.encoding import Encoded
 from fisherline.tables.files import ReadOptions, Table, read_table
 from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
+from fisherline.tables.recipe import find_column
 from fisherline.tables.spelling import level_text, positions_in
 from fisherline.workflows.dataset import Dataset, column_at, read_labels
+from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
 _END_MARKS = ".,;!'\" "
 
@@ -35,9 +39,12 @@ def read_for(model: Any, path: str | Path, options: ReadOptions | None = None) -
     as_text = schema.categories if schema else []
     if model.target_ and isinstance(getattr(model, "classes_", [0])[0], str):
         as_text.append(model.target_)
+    as_text += [column.name for column in schema.columns if column.kind == "text"] if schema else []
     options = options or ReadOptions()
+    if getattr(model, "kind", None) == "text":
+        return _texts_for(model, path, options, origin)
     table = read_table(path, options, as_text=as_text, expected=origin.columns or None)
-    data = Dataset(table, table.frame, None, notes=list(table.notes))
+    data = Dataset(table, table.frame, None, notes=list(table.notes), schema=schema)
     if table.sparse is not None:
         with data.blamed():
             data.X, data.y = _sparse_features(model, table, origin, data.notes), table.frame["label"]
@@ -63,6 +70,22 @@ def read_for(model: Any, path: str | Path, options: ReadOptions | None = None) -
     if schema is None and data.y is not None:
         data.X = data.X.drop(data.y.name)
     return data
+
+
+def _texts_for(model: Any, path: str | Path, options: ReadOptions, origin: Origin) -> Dataset:
+    """The column of a table that the model was fitted on, if the file has it, or else a corpus."""
+    column, table = origin.roles.get("text"), None
+    if column is not None and not Path(path).is_dir() and not is_corpus(path):
+        # A text on each line is no table, and standard input cannot be read twice.
+        with contextlib.suppress(*(() if str(path) == "-" or Path(path).suffix not in ("", ".txt") else (InputError,))):
+            table = read_table(path, options, as_text=origin.columns, expected=origin.columns)
+            with Dataset(table, None, None).blamed():
+                texts = table.frame[[find_column(table.frame.columns, column)]]
+            (at,) = positions_in(table.frame.columns, [model.target_])
+            return Dataset(table, texts, table.frame.to_series(at) if at >= 0 else None, notes=list(table.notes))
+    table = read_corpus(path, options.encoding, [str(label) for label in model.classes_])
+    labels = table.frame[LABEL]
+    return Dataset(table, table.frame[[TEXT]], labels if labels.count() else None, notes=list(table.notes))
 
 
 def _names_by_position(table: Table, origin: Origin, target: str | None) -> dict[str, str]:
@@ -117,11 +140,33 @@ def predictions(model: Any, data: Dataset, proba: bool = False) -> pl.DataFrame:
     """One row for each row of the file, in order."""
     with data.blamed():
         features = encoded(model, data)
+        if not hasattr(model, "classes_"):
+            return flagged(_means(model, data, features), features)
+        if proba and not hasattr(model, "predict_proba"):
+            raise InputError("this model has no probabilities. `fit` calibrates its scores unless --folds is 0.")
         table = {"prediction": pl.Series(model.classes_.tolist()).gather(model.predict_codes(features))}
         if proba:
             names = (f"proba_{level_text(label)}" for label in model.classes_.tolist())
             table |= dict(zip(names, model.predict_proba(features).T, strict=True))
     return flagged(table, features)
+
+
+def _means(model: Any, data: Dataset, features: Encoded) -> dict[str, Any]:
+    """With an exposure or trials, `prediction` is a count and `rate` is for one unit."""
+    rates = model.predict_rate(features, data.roles.get("offset"))
+    if model.outcomes_ is not None:
+        labels = pl.Series(model.outcomes_.tolist())
+        return {
+            "prediction": labels.gather((rates > 0.5).astype(int)),
+            f"proba_{labels[0]}": 1 - rates,
+            f"proba_{labels[1]}": rates,
+        }
+    role = next((role for role in ("exposure", "trials") if role in model.fitted_with_), None)
+    if role is None:
+        return {"prediction": rates}
+    if role not in data.roles:
+        data.notes.append(f"The {role} column is not here, so each prediction is a rate for one unit, not a count.")
+    return {"prediction": rates * as_vector(data.roles.get(role, 1), len(rates), role), "rate": rates}
 
 
 def projection(model: Any, data: Dataset) -> pl.DataFrame:
@@ -183,10 +228,29 @@ def true_codes(model: Any, data: Dataset) -> Array:
     return truth
 
 
-def evaluation(model: Any, data: Dataset) -> ClassMetrics:
+def evaluation(model: Any, data: Dataset) -> Any:
     with data.blamed():
-        truth, features = true_codes(model, data), encoded(model, data)
+        features = encoded(model, data)
+        if not hasattr(model, "classes_"):
+            roles = {role: data.roles.get(role) for role in model.fitted_with_}
+            return model.evaluate(features, data.y, data.roles.get("weight"), **roles)
+        truth = true_codes(model, data)
         weights = as_weights(data.roles.get("weight", 1.0), len(truth))
-        return class_metrics(
-            model.classes_, truth, model.predict_codes(features), model.predict_log_proba(features), weights
+        log_proba = model.predict_log_proba(features) if hasattr(model, "predict_log_proba") else None
+        found = class_metrics(model.classes_, truth, model.predict_codes(features), log_proba, weights)
+        costs = getattr(getattr(model, "decision_", None), "costs", None)
+        return (
+            found
+            if costs is None
+            else replace(found, cost=float((found.confusion * costs).sum() / found.confusion.sum()))
         )
+
+
+def described(model: Any, robust: bool) -> Any:
+    """The model's summary, with how it decides."""
+    if not hasattr(model, "summary") or (robust and not hasattr(model, "statistics_")):
+        raise InputError(f"This model ({model.title}) has no {'standard errors' if robust else 'summary'} to show.")
+    summary = model.summary(robust=True) if robust else model.summary()
+    if decision := model.__dict__.get("decision_"):
+        summary.facts |= {"decides_for": decision.goal, "probability_threshold": decision.threshold}
+    return summary
