@@ -75,7 +75,7 @@ def read_numbers(
 
 
 def fit_mixture(data: Dataset, sizes: Sequence[int], binomial: bool, **parameters: Any) -> tuple[Mixture, Summary]:
-    """The model of lowest BIC. One that has collapsed on to a few rows, or is not identifiable, loses to any other."""
+    """The model of lowest BIC. One that has collapsed onto a few rows, or is not identifiable, loses to any other."""
     extra = {"sample_weight": data.roles.get("weight")} | ({"trials": data.roles.get("trials")} if binomial else {})
     kind = BinomialMixtureModel if binomial else GaussianMixtureModel
     sizes = [size for size in sizes if size <= len(data.X)] or sizes[:1]

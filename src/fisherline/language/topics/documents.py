@@ -46,9 +46,7 @@ class Words:
 def check_whole(matrix: Any, purpose: str) -> None:
     """For what handles each token by itself."""
     if (matrix.data % 1).any():
-        raise InputError(
-            f"{purpose} needs whole counts. For weights such as TF-IDF, fit PLSA or LSA."
-        )
+        raise InputError(f"{purpose} needs whole counts. For weights such as TF-IDF, fit PLSA or LSA.")
     if (total := matrix.data.sum()) > MAX_TOKENS:
         raise InputError(f"{purpose} takes up to {MAX_TOKENS:,} tokens, and there are {total:,.0f}.")
 
