@@ -7,13 +7,10 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-import typer
 from numpy.testing import assert_allclose
 from sklearn.linear_model import RidgeClassifier
-from typer.testing import CliRunner
 
 import fisherline as fl
-from fisherline.cli import exporting
 from fisherline.workflows.exporting import export
 from tests.export.runtimes import DATABASES, RUNTIMES, check, run, run_onnx, run_sql
 from tests.support import blobs, mixed_frame
@@ -147,18 +144,15 @@ def test_without_onnx(model, monkeypatch):
         export(model, "onnx")
 
 
-def test_the_command(model, tmp_path, monkeypatch):
+def test_the_command(model, tmp_path, cli):
     pytest.importorskip("onnx")
-    monkeypatch.chdir(tmp_path)
     fl.save(model, "model.fl")
-    app = typer.Typer()
-    app.command()(exporting.export)
 
-    def call(line):
-        return CliRunner().invoke(app, ["model.fl", *line.split()], catch_exceptions=False).stdout
+    def call(line, status=0):
+        return cli("export", "model.fl", *line.split(), status=status)
 
     X = mixed_frame()[0].with_row_index("id")
-    result = run_sql("sqlite", call("--to sql --table main.rows --keep id"), X, "rows")
+    result = run_sql("sqlite", call("--to sql --table main.rows --keep id").out, X, "rows")
     assert result["id", "prediction"].rows() == list(enumerate(model.predict(X)))
     call("-o model.onnx")
     assert_allclose(run_onnx((tmp_path / "model.onnx").read_bytes(), X)["probabilities"], model.predict_proba(X))
@@ -170,5 +164,4 @@ def test_the_command(model, tmp_path, monkeypatch):
         "-o model.onnx --keep id": "apply to SQL",
     }
     for line, message in mistakes.items():
-        with pytest.raises(fl.InputError, match=message):
-            call(line)
+        assert message in call(line, status=2).err

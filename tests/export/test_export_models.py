@@ -112,6 +112,14 @@ def test_links(runtime, family, link):
     assert_allclose(run(runtime, model, new)["prediction"], model.predict(new), rtol=1e-8, atol=1e-12)
 
 
+def test_a_binomial_model_of_two_labels_predicts_labels(runtime):
+    X, y = mixed_frame()
+    model = fl.GLM("binomial", "cloglog").fit(X, np.where(y == "ant", "yes", "no"))
+    results, chance = run(runtime, model, X), model.predict(X)
+    assert_allclose(results["probabilities"], np.c_[1 - chance, chance], atol=1e-12)
+    assert_array_equal(results["prediction"], np.where(chance > 0.5, "yes", "no"))
+
+
 def test_exposure_and_offset(runtime):
     X, random = mixed_frame()[0], np.random.default_rng(0)
     exposure, offset = random.integers(1, 5, len(X)), random.normal(size=len(X)) / 4

@@ -84,6 +84,9 @@ def _means(model: MeanPredictor, features: Features) -> Results:
     given = {role: features.program.number(roles.get(role) or unused_name(role, taken)) for role in model.fitted_with_}
     score = scores(model.rule_, features)
     rate = mean(model.family_.link, score + given["offset"] if "offset" in given else score)
+    if model.outcomes_ is not None:
+        chances = features.program.join([1.0 - rate, rate])
+        return Results(rate.then("above", 0.5), model.outcomes_, chances, unseen=features.unseen)
     if size := given.get("exposure") or given.get("trials"):
         return Results(rate * size, rate=rate, unseen=features.unseen)
     return Results(rate, unseen=features.unseen)
