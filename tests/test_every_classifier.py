@@ -62,8 +62,13 @@ def each(models):
     return pytest.mark.parametrize("model", models, ids=repr)
 
 
+def merits(fitted, X):
+    """Scores that do not depend on any constant in a row."""
+    return fitted.predict_log_proba(X) if hasattr(fitted, "predict_log_proba") else fitted.decision_function(X)
+
+
 def scores(model, X, y, query=None, **arguments):
-    return clone(model).fit(X, y, **arguments).decision_function(X if query is None else query)
+    return merits(clone(model).fit(X, y, **arguments), X if query is None else query)
 
 
 def positive_blobs(*shape, zeros=0.0):
@@ -132,7 +137,7 @@ def test_any_split_equals_one_fit(model, cuts, by_label, width):
     streamed = clone(model)
     for rows in np.split(np.argsort(y) if by_label else np.arange(300), sorted(cuts)):
         streamed.partial_fit(X[rows], y[rows])
-    assert_allclose(streamed.decision_function(X), scores(model, X, y), atol=1e-8)
+    assert_allclose(merits(streamed, X), scores(model, X, y), atol=1e-8)
 
 
 @each(MERGEABLE)
@@ -144,7 +149,7 @@ def test_classes_levels_and_fills_are_united(model, joined_by):
     rest = X.filter(~first).select(X.columns[::-1]), y.filter(~first)
     joined = joined.merge(clone(model).fit(*rest)) if joined_by == "merge" else joined.partial_fit(*rest)
     assert_array_equal(joined.classes_, ["ant", "bee", "cat"])
-    assert_allclose(joined.decision_function(X), scores(model, X, y), rtol=1e-7, atol=1e-7)
+    assert_allclose(merits(joined, X), scores(model, X, y), rtol=1e-7, atol=1e-7)
 
 
 @each([model for model in BATCH if getattr(model, "alpha", 0) != "auto"])
@@ -153,7 +158,8 @@ def test_out_of_fold_scores_equal_refits(model):
     folds = stratified_folds(y, 5)
     found = model.out_of_fold_scores(model.prepare(X, y), folds)
     for fold in folds:
-        assert_allclose(found[fold], scores(model, np.delete(X, fold, 0), np.delete(y, fold), X[fold]), atol=1e-5)
+        refit = clone(model).fit(np.delete(X, fold, 0), np.delete(y, fold))
+        assert_allclose(found[fold], refit.rule_.scores(X[fold]), atol=1e-5)
 
 
 @each(EVERY)
@@ -175,7 +181,7 @@ def test_loaded_equals_saved(model, data, tmp_path):
     fl.save(fitted, tmp_path / "model")
     for copy in (fl.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
         assert type(copy) is type(model)
-        assert_allclose(copy.decision_function(data[0]), fitted.decision_function(data[0]), rtol=1e-12, atol=1e-12)
+        assert_allclose(merits(copy, data[0]), merits(fitted, data[0]), rtol=1e-12, atol=1e-12)
         assert_array_equal(copy.predict(data[0]), fitted.predict(data[0]))
         assert str(copy.summary()) == str(fitted.summary())
 

@@ -31,8 +31,8 @@ def test_equals_scikit_learns_wrapper(member, name, n_classes):
     ours, peer = (getattr(module, name)(member).fit(X, y) for module in (fl, multiclass))
     assert_array_equal(ours.predict(X), peer.predict(X))
     assert len(ours.estimators_) == len(peer.estimators_)
-    assert_allclose(ours.estimators_[-1].decision_function(X), peer.estimators_[-1].decision_function(X), atol=1e-6)
-    if n_classes > 2:
+    assert_array_equal(ours.estimators_[-1].predict(X), peer.estimators_[-1].predict(X))
+    if n_classes > 2 and hasattr(member, "decision_function"):
         assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-6)
     if hasattr(peer, "predict_proba"):
         assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)

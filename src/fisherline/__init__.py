@@ -29,8 +29,13 @@ __all__, __getattr__, __dir__ = lazy_names(
         "language": (),
         "persistence": ("load", "save"),
         "rows.progress": ("show_progress",),
+        "sources.scans": ("scan",),
         "tables.recipe": ("Recipe",),
         "workflows.comparing": ("compare",),
         "workflows.decisions": ("decide",),
+        "workflows.explaining": ("explain",),
+        "workflows.exporting": ("export",),
+        "workflows.reporting": ("report",),
+        "analysis.plots": (),
     },
 )

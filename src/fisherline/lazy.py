@@ -13,7 +13,7 @@ def lazy_names(
 
     A module with no names listed is itself the public name.
     """
-    module_of = {name: module for module, members in names.items() for name in members or (module,)}
+    module_of = {name: module for module, members in names.items() for name in members or (module.rpartition(".")[2],)}
 
     def get(name: str) -> Any:
         if name not in module_of:

@@ -10,10 +10,12 @@ from typing import Annotated
 import typer
 
 import fisherline
-from fisherline.cli import applying, groups, training
+from fisherline.cli import applying, explaining, exporting, groups, training
 from fisherline.cli.console import tell
 from fisherline.errors import InputError
 from fisherline.rows.progress import show_progress
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     add_completion=False,
@@ -30,6 +32,9 @@ for command in (
     applying.evaluate,
     applying.transform,
     applying.show,
+    explaining.explain,
+    explaining.report,
+    exporting.export,
     training.merge,
     training.example,
 ):
@@ -54,6 +59,10 @@ def _root(
     """Fit, check and apply linear classifiers. To start: fisherline example wine -o wine.csv"""
 
 
+def _notes_of(error: BaseException | None) -> list[str]:
+    return [] if error is None else [*getattr(error, "__notes__", ()), *_notes_of(error.__context__)]
+
+
 def run(arguments: list[str] | None = None) -> None:
     """A user's mistake ends in one message and exit status 2."""
     try:
@@ -63,6 +72,10 @@ def run(arguments: list[str] | None = None) -> None:
     except InputError as error:
         tell("error", [error])
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            tell("error", [" ".join(["Interrupted. No file was changed.", *_notes_of(stop)])])
+        raise
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Commands that use a saved model."""
 
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -7,6 +9,20 @@ from typer import Option
 from fisherline.cli import options
 from fisherline.cli.console import check_output, print_result, tell
 from fisherline.cli.options import Data, Json, Labels, Model, TableOutput, Target, uses
+
+_MOST_NOTES = 40
+
+
+def _parts(model: Any, data: Path, reading: Any, change: Callable[[Any], Any] = lambda part: part) -> Iterator[Any]:
+    """The input, whole or in parts. Each note is told once, after the part that gave rise to it has been used."""
+    from fisherline.workflows.large_scoring import datasets_for
+
+    told: set[str] = set()
+    for part in map(change, datasets_for(model, data, reading)):
+        yield part
+        new = [note for note in dict.fromkeys(part.notes) if note not in told]
+        tell("note", new[: max(0, _MOST_NOTES - len(told))])
+        told.update(part.notes)
 
 
 @uses(reading=options.reading)
@@ -20,14 +36,12 @@ def predict(
 ) -> None:
     """Write a prediction for each row, as CSV."""
     from fisherline.persistence import load_predictor
-    from fisherline.store.table_output import write_table
-    from fisherline.workflows.scoring import predictions, read_for
+    from fisherline.store.table_output import write_tables
+    from fisherline.workflows.scoring import predictions
 
     check_output(output, model, data)
     predictor = load_predictor(model)
-    dataset = read_for(predictor, data, reading)
-    write_table(predictions(predictor, dataset, proba), output)
-    tell("note", dataset.notes)
+    write_tables((predictions(predictor, part, proba) for part in _parts(predictor, data, reading)), output)
 
 
 @uses(reading=options.reading)
@@ -42,27 +56,25 @@ def evaluate(
 ) -> None:
     """Score a model on rows whose target is known."""
     from fisherline.persistence import load_model, load_predictor
-    from fisherline.workflows.scoring import evaluation, read_for, with_truth
+    from fisherline.workflows.large_scoring import evaluation_in_parts
+    from fisherline.workflows.scoring import with_truth
 
     predictor = load_predictor(model)
     predictor = predictor if hasattr(predictor, "classes_") else load_model(model)
-    dataset = with_truth(predictor, read_for(predictor, data, reading), target, labels)
-    print_result(evaluation(predictor, dataset), as_json)
-    tell("note", dataset.notes)
+    parts = _parts(predictor, data, reading, lambda part: with_truth(predictor, part, target, labels))
+    print_result(evaluation_in_parts(predictor, parts), as_json)
 
 
 @uses(reading=options.reading)
 def transform(model: Model, data: Data, *, output: TableOutput = None, reading: Any) -> None:
     """Write each row's coordinates on Fisher's discriminants, as CSV."""
     from fisherline.persistence import load_model
-    from fisherline.store.table_output import write_table
-    from fisherline.workflows.scoring import projection, read_for
+    from fisherline.store.table_output import write_tables
+    from fisherline.workflows.scoring import projection
 
     check_output(output, model, data)
     fitted = load_model(model)
-    dataset = read_for(fitted, data, reading)
-    write_table(projection(fitted, dataset), output)
-    tell("note", dataset.notes)
+    write_tables((projection(fitted, part) for part in _parts(fitted, data, reading)), output)
 
 
 def show(

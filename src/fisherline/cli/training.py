@@ -41,23 +41,32 @@ def fit(
     schema: Annotated[
         Path | None, Option(metavar="MODEL", help="Prepare the columns exactly as this model does.")
     ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on this running Dask cluster.")] = None,
     reading: Any,
     as_json: Json = False,
 ) -> None:
     """Fit a model to a table or to labelled texts, and cross-validate it."""
     from fisherline.persistence import load_predictor
+    from fisherline.sources.scans import shard_paths
     from fisherline.workflows.catalog import model_for
     from fisherline.workflows.dataset import read_dataset
     from fisherline.workflows.fitting import fit_dataset
+    from fisherline.workflows.large_fitting import fit_streamed, head_dataset
+    from fisherline.workflows.large_scoring import large_input
 
     check_output(output, data, selection.labels)
     shared = load_predictor(schema).schema_ if schema else None
-    dataset = read_dataset(
-        data, selection, reading, shared.categories if shared else (), (model or "").startswith("text")
-    )
+    as_text = shared.categories if shared else ()
+    if paths := large_input(data) or (shard_paths(data) if scheduler else None):
+        dataset = head_dataset(paths, selection, reading, as_text)
+    else:
+        dataset = read_dataset(data, selection, reading, as_text, (model or "").startswith("text"))
     learner = model_for(dataset, model, seed, parameters)
     tell("note", dataset.notes)
-    fitted = fit_dataset(learner, dataset, folds, seed, shared, goal)
+    if paths:
+        fitted = fit_streamed(learner, paths, dataset, reading, folds > 0, shared, goal, scheduler)
+    else:
+        fitted = fit_dataset(learner, dataset, folds, seed, shared, goal)
     print_result(fitted, as_json)
     _save(fitted.model, output)
 

@@ -59,6 +59,26 @@ def known_contiguous(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def borrowed(_: Any, value: Any) -> Any:
+    """An array, or a tuple with arrays, without its reference counts, for use while the caller keeps it alive.
+
+    Numba otherwise counts references, atomically, each time a loop passes an array on or takes a slice.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, item: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            members = zip(kind, cgutils.unpack_tuple(builder, item), strict=True)
+            return context.make_tuple(builder, kind, [strip(context, builder, *member) for member in members])
+        if not isinstance(kind, types.Array):
+            return item
+        array = context.make_array(kind)(context, builder, item)
+        array.meminfo = array.meminfo.type(None)
+        return array._getvalue()
+
+    return value(value), lambda context, builder, signature, args: strip(context, builder, value, args[0])
+
+
+@intrinsic
 def first_column(_: Any, matrix: Any) -> Any:
     """A contiguous matrix of one column as a vector. It borrows the memory, and so costs nothing."""
     vector = matrix.copy(ndim=1, layout="C")

@@ -5,6 +5,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Data, Floats, Floats2, Out, Out2, Out3, Variant, kernel
 from fisherline.compiled.products import add_scores, add_transposed, load_rows
+from fisherline.compiled.simd import borrowed
 from fisherline.losses.kinds import Loss
 from fisherline.losses.terms import loss_terms
 
@@ -33,6 +34,7 @@ def add_loss(
     `padded` (tile, K), `by_class` (3, K, tile), `spare` (6, tile) and `chunk` are scratch. Unless they are empty,
     `curvatures` (n, K) gets each row's H, and `norms` its squared length under `standard`: centres and precisions.
     """
+    X, W, gradient, padded, chunk = borrowed((X, W, gradient, padded, chunk))
     Z, R, H, w = by_class[0], by_class[1], by_class[2], spare[5]
     count, height = Z.shape
     flat = padded.reshape(-1)

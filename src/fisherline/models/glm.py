@@ -13,16 +13,24 @@ from fisherline.losses.kernels import terms_of_scores
 from fisherline.models import regression
 from fisherline.models.inputs import as_target, as_vector, as_weights, check_choice, check_number
 from fisherline.models.mean_predictor import MeanPredictor, as_exposure
-from fisherline.models.penalty_search import Search, automatic_strengths, search_penalty
+from fisherline.models.penalty_search import (
+    Search,
+    Split,
+    automatic_strengths,
+    fold_splits,
+    search_penalty,
+    tuning_splits,
+)
+from fisherline.models.streamed import as_source, with_training
 from fisherline.models.training import Training, target_name, training_features
-from fisherline.rows.folds import random_folds
-from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block
+from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, Rows
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
-from fisherline.solvers.information import block_scores, block_terms
+from fisherline.solvers.objective import Objective
 from fisherline.solvers.path import Problem
 from fisherline.solvers.regression import Regression
 from fisherline.solvers.starts import null_fit
+from fisherline.sources.parts import Source
 from fisherline.tables.labels import encode_labels
 from fisherline.tables.recipe import Recipe
 from fisherline.tables.schema import Schema
@@ -31,6 +39,8 @@ from fisherline.tables.text_column import MOST_FEATURES
 if TYPE_CHECKING:
     from fisherline.analysis.quantity_metrics import QuantityMetrics
     from fisherline.analysis.summary import Summary
+
+_ROLES = ("offset", "exposure", "trials")
 
 
 class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
@@ -110,7 +120,23 @@ class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
 
         A binomial y is 0 or 1, one of two labels, a share, or with `trials` a count of successes.
         """
+        if source := as_source(X, y, weight=sample_weight, offset=offset, exposure=exposure, trials=trials):
+            return with_training(self, source, schema, self.fit_training)
         return self.fit_training(self.prepare(X, y, sample_weight, schema, offset, exposure, trials))
+
+    @property
+    def _text_features(self) -> int:
+        return MOST_FEATURES if self.alpha else 100
+
+    def _block(self, X: Matrix, y: Any, weights: Array, labels: Array, roles: dict[str, Any]) -> Block:
+        """One part of a source."""
+        values = _quantities(y, self._family(), labels if len(labels) else None)[0]
+        return quantity_block(X, values, weights, self._family(), *(roles.get(role) for role in _ROLES))
+
+    def _source_training(self, training: Training, source: Source) -> Training:
+        outcomes = training.classes if len(training.classes) else None
+        fitted = {"fitted_with_": tuple(role for role in _ROLES if role in source.roles), "outcomes_": outcomes}
+        return replace(training, classes=NOTHING, fitted=fitted)
 
     def prepare(
         self,
@@ -122,9 +148,7 @@ class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
         exposure: Any = None,
         trials: Any = None,
     ) -> Training:
-        matrix, weights, schema, notes = training_features(
-            X, sample_weight, schema, text_features=MOST_FEATURES if self.alpha else 100
-        )
+        matrix, weights, schema, notes = training_features(X, sample_weight, schema, text_features=self._text_features)
         family = self._family()
         values, outcomes = _quantities(as_target(y, matrix.shape[0], type(self).__name__), family)
         block = quantity_block(matrix, values, weights, family, offset, exposure, trials)
@@ -139,29 +163,28 @@ class GeneralizedLinearModel(regression.RegressionLearner, MeanPredictor):
         total = training.rows.sum(lambda block: block.row_weights().sum(), effort=LIGHT) if self.alpha else 0
         alpha = self.alpha
         if alpha == "auto":
-            found = self._search(training, random_folds(training.rows.collect().row_weights(), 10))
+            found = self._search(*tuning_splits(training, 10, 0, stratified=False))
             alpha = float(found.strengths[found.best()[1]] / total)
         fitted, findings = self._regress(training, alpha * total, self.l1_ratio)
         return fitted | {"alpha_": alpha}, findings
 
-    def _search(self, training: Training, folds: Sequence[Array]) -> Search:
+    def _search(self, training: Training, splits: Sequence[Split]) -> Search:
         problem = self._problem(training)
         null = null_fit(problem.rows, problem.loss, 0, problem.family, self.fit_intercept)
         # Strengths scale with the loss's slope under L1, and with its curvature under L2; both are near these.
         size = max(null.loss / null.weight, abs(null.totals[1]) / null.weight * (self._family().power == 1), 1)
         strengths = automatic_strengths(10 * null.weight * (size if self.l1_ratio or self._family().power else 10))
 
-        def score(held_out: Block, theta: Array) -> float:
-            loss = block_terms(held_out, problem.loss, block_scores(held_out, theta))[0]
+        def score(held_out: Rows, theta: Array) -> float:
+            loss = Objective(held_out, problem.loss, 1, np.zeros((2, theta.shape[1] - 1))).evaluate(theta).value
             return -loss if np.isfinite(loss) else -np.inf
 
-        splits = [(training.without(fold), fold) for fold in folds]
         return search_penalty(self, training, splits, [self.l1_ratio], strengths, score, automatic=True)
 
     def _fold_rules(self, training: Training, folds: Sequence[Array]) -> Iterable[Any]:
         if self.alpha != "auto" or len(folds) < 3:
             return super()._fold_rules(training, folds)
-        return map(LinearRule.of_parameters, self._search(training, folds).unbiased_thetas())
+        return map(LinearRule.of_parameters, self._search(training, fold_splits(training, folds)).unbiased_thetas())
 
     def _fitted(self, result: Regression) -> dict[str, Any]:
         return super()._fitted(result) | {"family_": result.family}

@@ -141,29 +141,27 @@ def check_order(order: int) -> None:
 
 def bad_value_error(X: Matrix, feature_name: Callable[[int], str]) -> InputError:
     """Why a sum over X was not finite: its first NaN or infinity, or else its largest value."""
-    largest, place = -1.0, (0, 0)
-    for start, stop in block_ranges(X):
-        part = row_range(X, start, stop)
-        if isinstance(part, Csr):
-            entries = part.to_scipy().tocoo()
-            values, rows, columns = entries.data, entries.row, entries.col
-        else:
-            values = part.ravel()
-            rows, columns = np.divmod(np.arange(part.size), part.shape[1])
-        sizes = np.abs(values)
-        if len(sizes) == 0:
-            continue
-        at = sizes.argmax() if np.isfinite(sizes).all() else np.isfinite(sizes).argmin()
-        if not sizes[at] <= largest:
-            largest, place = float(sizes[at]), (start + int(rows[at]), int(columns[at]))
-        if not np.isfinite(largest):
-            break
-    if np.isnan(largest):
+    return value_error([worst_value(row_range(X, *span), span[0]) for span in block_ranges(X)], feature_name)
+
+
+def worst_value(X: Matrix, first_row: int) -> tuple[float, int, int]:
+    """(size, row, column)."""
+    sizes = np.abs(X.to_scipy().data if isinstance(X, Csr) else X).ravel()
+    if len(sizes) == 0:
+        return 0.0, first_row, 0
+    at = int(sizes.argmax() if np.isfinite(sizes).all() else np.isfinite(sizes).argmin())
+    if isinstance(X, Csr):
+        entry = X.starts[0] + np.uint64(at)
+        return float(sizes[at]), first_row + int(X.starts.searchsorted(entry, "right")) - 1, int(X.columns[entry])
+    return float(sizes[at]), first_row + at // X.shape[1], at % X.shape[1]
+
+
+def value_error(found: list[tuple[float, int, int]], feature_name: Callable[[int], str]) -> InputError:
+    size, row, column = next((each for each in found if not np.isfinite(each[0])), None) or max(found)
+    if np.isnan(size):
         problem = "is NaN. Fill it in, or pass a data frame, in which missing values are handled"
     else:
         problem = (
-            "is infinity"
-            if np.isinf(largest)
-            else f"holds a value of size {largest:g}, which is too large to work with"
+            "is infinity" if np.isinf(size) else f"holds a value of size {size:g}, which is too large to work with"
         )
-    return RowError(place[0], f"{feature_name(place[1])} {problem}.")
+    return RowError(row, f"{feature_name(column)} {problem}.")

@@ -6,14 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from fisherline.arrays import Array
+from fisherline.arrays import Array, Matrix
 from fisherline.errors import DataWarning, InputError
 from fisherline.models.predictor import Classifier, Predictor
+from fisherline.models.streamed import as_source, with_training
 from fisherline.models.training import Training, class_training, training_features
 from fisherline.rows.progress import tracked
+from fisherline.rows.source import NOTHING, Block
 from fisherline.rules.apply import NotFinite, apply_rule
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
+from fisherline.sources.parts import Source
+from fisherline.tables.labels import encode_labels
 from fisherline.tables.recipe import Recipe
 from fisherline.tables.schema import Schema
 
@@ -53,6 +57,9 @@ class Learner(Predictor):
         for fold in folds:
             yield self._learn(training.without(fold))[0]["rule_"]
 
+    def _reads_once(self) -> bool:
+        return False
+
     def _check_parameters(self) -> None:
         pass
 
@@ -64,7 +71,7 @@ class Learner(Predictor):
         for name in self._saved:
             self.__dict__.pop(name, None)
         self.__dict__.update(training.fitted | fitted)
-        schema = self.schema_ = training.schema
+        schema = self.schema_ = training.final_schema() if training.final_schema else training.schema
         self.n_features_in_ = len(schema.inputs) if schema else self.rule_.shape[1]
         self.target_ = training.target
         if len(training.classes):
@@ -94,11 +101,25 @@ class ClassLearner(Learner, Classifier):
     _text_features: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, schema: Schema | Recipe | None = None) -> Self:
-        """Learn from an array, a sparse matrix or a data frame.
+        """Learn from an array, a sparse matrix, a data frame, a Dask collection or a `scan`.
 
         `schema` is a `Recipe` of choices about the columns, or another model's `schema_` to share.
         """
+        if type(X) is not np.ndarray and (source := as_source(X, y, weight=sample_weight)):
+            return with_training(self, source, schema, self.fit_training)
         return self.fit_training(self.prepare(X, y, sample_weight, schema))
+
+    def _block(self, X: Matrix, y: Any, weights: Array, classes: Array, roles: dict[str, Any]) -> Block:
+        """One part of a source. A label that is no class has weight 0."""
+        labels, codes = encode_labels(y)
+        return Block(
+            X, np.minimum(classes.searchsorted(labels), len(classes) - 1).astype(np.int32)[codes], weights, NOTHING
+        )
+
+    def _source_training(self, training: Training, source: Source) -> Training:
+        if unused := sorted(set(source.roles) - {"weight"}):
+            raise InputError(f"{unused[0]} applies to the generalised linear models alone.")
+        return _of_several_classes(training)
 
     def _proba_rule(self, rule: Any) -> Any:
         """The rule whose scores are log-probabilities, up to a constant in each row; None if there is none."""
@@ -114,10 +135,13 @@ class ClassLearner(Learner, Classifier):
 
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | Recipe | None = None) -> Training:
         features = training_features(X, sample_weight, schema, None, self._merges_entries, self._text_features)
-        training = class_training(features, y, type(self).__name__)
-        if len(training.classes) < 2:
-            raise InputError(f"The target has one class only ({str(training.classes[0])!r}); two or more are needed.")
-        return training
+        return _of_several_classes(class_training(features, y, type(self).__name__))
+
+
+def _of_several_classes(training: Training) -> Training:
+    if len(training.classes) < 2:
+        raise InputError(f"The target has one class only ({str(training.classes[0])!r}); two or more are needed.")
+    return training
 
 
 class LinearAttributes:

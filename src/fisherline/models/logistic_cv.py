@@ -10,10 +10,18 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.models.inputs import check_number
 from fisherline.models.logistic import L1_RATIO_OF, LogisticBase
-from fisherline.models.penalty_search import Search, automatic_strengths, search_penalty
+from fisherline.models.penalty_search import (
+    Search,
+    Split,
+    automatic_strengths,
+    drawn_splits,
+    fold_splits,
+    held_out_rows,
+    search_penalty,
+    tuning_splits,
+)
 from fisherline.models.training import Training
-from fisherline.rows.folds import stratified_folds
-from fisherline.rows.source import Block
+from fisherline.rows.source import Block, Rows, in_memory
 from fisherline.rules.apply import finish, log_proba
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
@@ -90,17 +98,21 @@ class TunedLogisticModel(LogisticBase):
             return [L1_RATIO_OF[self.penalty]]
         return [0.0] if self.l1_ratios is None else np.atleast_1d(self.l1_ratios).tolist()
 
-    def _splits(self, training: Training) -> list[tuple[Training, Array]]:
-        """For each fold, the rows to fit on and the positions of those to score."""
-        whole = training.rows.collect()
+    def _splits(self, training: Training) -> tuple[Training, list[Split]]:
+        """The rows to tune on, and their folds."""
         if self._automatic and isinstance(self.cv, int | None):
-            folds = stratified_folds(whole.y, self.cv or 10, self.random_state or 0, whole.row_weights())
-            return [(training.without(fold), fold) for fold in folds]
+            return tuning_splits(training, self.cv or 10, self.random_state or 0, stratified=True)
+        if not in_memory(training.rows) and isinstance(self.cv, int | None):
+            return training, drawn_splits(training, self.cv or 5)
         from sklearn.model_selection import check_cv
 
-        splits = check_cv(self.cv, whole.y, classifier=True).split(whole.y, whole.y)
-        return [
-            (training.reweighted(np.bincount(kept, minlength=len(whole))), np.asarray(held)) for kept, held in splits
+        codes = training.rows.collect().y
+        return training, [
+            (
+                training.reweighted(np.bincount(kept, minlength=len(codes))),
+                functools.partial(held_out_rows, training, np.asarray(held)),
+            )
+            for kept, held in check_cv(self.cv, codes, classifier=True).split(codes, codes)
         ]
 
     def _Cs(self, training: Training) -> Array:
@@ -108,20 +120,16 @@ class TunedLogisticModel(LogisticBase):
             return 1 / automatic_strengths(10 * training.class_totals().sum())
         return np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.asarray(self.Cs, float)
 
-    def _search(self, training: Training, splits: list[tuple[Training, Array]]) -> Search:
+    def _search(self, training: Training, splits: list[Split]) -> Search:
         score = functools.partial(self._score, training)
         return search_penalty(self, training, splits, self._ratios(), 1 / self._Cs(training), score, self._automatic)
 
-    def _score(self, training: Training, held_out: Block, theta: Array) -> float:
-        weights = held_out.row_weights()
+    def _score(self, training: Training, rows: Rows, theta: Array) -> float:
         if self.scoring in (None, "accuracy", "neg_log_loss"):
-            scores = block_scores(held_out, theta)
-            if self.scoring == "neg_log_loss":
-                # A class that the fold's fit never saw would otherwise outweigh all other rows.
-                merits = np.maximum(log_proba(scores)[np.arange(len(scores)), held_out.y], np.log(np.finfo(float).eps))
-            else:
-                merits = finish(scores, "codes") == held_out.y
-            return float(weights @ merits / max(weights.sum(), 1e-300))
+            merit, weight = rows.sum(functools.partial(_merits, theta, self.scoring == "neg_log_loss"), 2**16)
+            return float(merit / max(weight, 1e-300))
+        held_out = rows.collect()
+        weights = held_out.row_weights()
         from sklearn.metrics import get_scorer
 
         model = self.fresh()
@@ -132,8 +140,8 @@ class TunedLogisticModel(LogisticBase):
         return float(get_scorer(self.scoring)(model, X, training.classes[held_out.y], **extra))
 
     def _learn(self, training: Training) -> tuple[dict[str, Any], list[Finding]]:
-        splits, ratios, Cs = self._splits(training), np.array(self._ratios()), self._Cs(training)
-        found = self._search(training, splits)
+        (tuning, splits), ratios = self._splits(training), np.array(self._ratios())
+        found, Cs = self._search(tuning, splits), self._Cs(tuning)
         choices = [found.best(slice(None) if self.refit else [fold]) for fold in range(len(splits))]
         picked_ratios, picked_Cs = map(list, zip(*choices, strict=True))
         C, l1_ratio = statistics.mean(Cs[picked_Cs].tolist()), statistics.mean(ratios[picked_ratios].tolist())
@@ -173,5 +181,15 @@ class TunedLogisticModel(LogisticBase):
         """One path serves all folds: each takes the penalty that scores best on the others."""
         if len(folds) < 3 or sum(map(len, folds)) < np.count_nonzero(training.rows.collect().row_weights()):
             return super()._fold_rules(training, folds)
-        found = self._search(training, [(training.without(fold), fold) for fold in folds])
+        found = self._search(training, fold_splits(training, folds))
         return map(LinearRule.of_parameters, found.unbiased_thetas())
+
+
+def _merits(theta: Array, by_log_loss: bool, block: Block) -> Array:
+    scores, weights = block_scores(block, theta), block.row_weights()
+    if by_log_loss:
+        # A class that the fold's fit never saw would otherwise outweigh all other rows.
+        merits = np.maximum(log_proba(scores)[np.arange(len(scores)), block.y], np.log(np.finfo(float).eps))
+    else:
+        merits = finish(scores, "codes") == block.y
+    return np.array([weights @ merits, weights.sum()])

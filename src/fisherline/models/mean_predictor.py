@@ -34,7 +34,7 @@ class MeanPredictor(Predictor):
     def predict_rate(self, X: Any, offset: Any = None) -> Array:
         """The mean for one unit of exposure, or the probability for one trial."""
         mean = self.family_.mean(self.linear_predictor(X, offset))
-        if not np.isfinite(mean).all():
+        if isinstance(mean, np.ndarray) and not np.isfinite(mean).all():
             raise RowError(int(np.isfinite(mean).argmin()), "the predicted mean is too large for a number.")
         return mean
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fisherline.arrays import Array, Csr, Matrix
-from fisherline.errors import InputError
+from fisherline.errors import InputError, RowError
 from fisherline.models.conditional import offered_unless
 from fisherline.models.learner import ClassLearner
 from fisherline.models.logistic import LogisticModel
 from fisherline.models.summary_learner import SummaryLearner
 from fisherline.models.training import Training, class_training, training_features, with_classes
 from fisherline.rows.progress import tracked
-from fisherline.rows.source import ArrayRows, Block
+from fisherline.rows.source import ArrayRows, Block, MappedRows, in_memory
 from fisherline.rules.derived import Coupled, SideBySide, Sigmoids, Votes
 from fisherline.rules.linear import IMPOSSIBLE, LinearRule
 from fisherline.rules.rule import Scorer
@@ -124,7 +124,11 @@ class Reduction(ClassLearner):
 
     def _fit_members(self, training: Training, sides: list[tuple[Array, Array]], counts: Array) -> Iterable[Any]:
         """Each fitted member, or None where one of its sides has no rows."""
-        template, binary, n_classes = self._template(), replace(training, classes=_SIDES, notes=()), len(counts)
+        template, binary, n_classes = (
+            self._template(),
+            replace(training, classes=_SIDES, notes=(), final_schema=None),
+            len(counts),
+        )
         summary = self._shared_summary(template, training)
         for pair in tracked(sides, "Fitting members", len(sides)):
             if not (counts[pair[0]].any() and counts[pair[1]].any()):
@@ -133,12 +137,26 @@ class Reduction(ClassLearner):
                 member = copy.copy(template)
                 yield member._adopt(binary, *member._solved(summary.grouped(list(pair)), binary), warn=False)
             else:
-                yield self._fit_member(binary.with_block(self._member_rows(training.rows.collect(), pair, n_classes)))
+                yield self._fit_member(binary, pair, n_classes)
 
-    def _fit_member(self, training: Training) -> Any:
+    def _fit_member(self, training: Training, sides: tuple[Array, Array], n_classes: int) -> Any:
+        if self._is_ours and (len(sides[0]) + len(sides[1]) == n_classes or not in_memory(training.rows)):
+            used, second = (np.isin(np.arange(n_classes), each) for each in (np.concatenate(sides), sides[1]))
+
+            def as_sides(block: Block) -> Block:
+                weights = block.weights if used.all() else block.row_weights() * used[block.y]
+                return replace(block, y=second[block.y].astype(np.int32), weights=weights)
+
+            return self._template().fit_training(
+                replace(training, rows=MappedRows(training.rows, as_sides)), warn=False
+            )
+        block = self._member_rows(training.rows.collect(), sides, n_classes)
         if self._is_ours:
-            return self._template().fit_training(training, warn=False)
-        block = training.rows.collect()
+            try:
+                return self._template().fit_training(training.with_block(block), warn=False)
+            except RowError:
+                # It counted among this pair's rows alone.
+                raise training.bad_value_error() from None
         weighted = len(block.weights) and (block.weights != 1).any()
         return self._template().fit(_native(block.X), block.y, **({"sample_weight": block.weights} if weighted else {}))
 
@@ -297,7 +315,7 @@ class OneVsRest(Reduction):
 class OneVsOne(Reduction):
     """One member for each pair of classes. They vote, and their summed scores break ties.
 
-    Probabilities come from pairwise coupling. `estimator` is any two-class classifier. Only fisherline's own can be saved.
+    Probabilities come from pairwise coupling. `estimator` is as in `OneVsRestClassifier`.
     """
 
     kind = "one-vs-one"

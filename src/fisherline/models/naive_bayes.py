@@ -6,6 +6,7 @@ import numpy as np
 
 from fisherline.arrays import Array, Csr
 from fisherline.errors import InputError, RowError
+from fisherline.models.conditional import offered_unless
 from fisherline.models.inputs import as_priors, check_number
 from fisherline.models.summary_learner import SummaryLearner
 from fisherline.models.training import Training, feature_name
@@ -152,6 +153,9 @@ class MultinomialNaive(CountingNaive):
     kind = "multinomial-nb"
     title = "Multinomial naive Bayes"
     _merges_entries = False
+
+    # scikit-learn's checks give negative values to any model that has both this and probabilities.
+    decision_function = offered_unless(lambda _: "use predict_joint_log_proba.")(NaiveLearner.decision_function)
 
     def __init__(
         self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None

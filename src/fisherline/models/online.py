@@ -1,5 +1,7 @@
 """What the perceptron, the pocket and SGD share: scaling, starts, the record of each epoch, and streams."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +14,8 @@ from fisherline.models.learner import ClassLearner, LinearAttributes
 from fisherline.models.least_squares import LeastSquaresModel
 from fisherline.models.training import Training, class_training, training_features, with_classes
 from fisherline.rows.folds import stratified_folds
-from fisherline.rows.source import ArrayRows, Rows
+from fisherline.rows.source import ArrayRows, Rows, in_memory
+from fisherline.rows.threads import in_background
 from fisherline.rules.apply import NotFinite
 from fisherline.rules.linear import LinearRule
 from fisherline.solvers.findings import Finding
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
 
 MOST_EPOCHS = 1000
+_BACKGROUND_ROWS = 20_000
 
 
 @dataclass
@@ -38,24 +42,41 @@ class Stream:
 
 @dataclass
 class Run:
-    """One call's work. `length` is a standardised row's mean squared length, and `judged` the rows that stop it."""
+    """One call's work. `length` is a standardised row's mean squared length, and `judged` the rows that stop it.
+
+    `convexity` is the curvature that the penalty gives a typical standardised weight.
+    """
 
     stepper: Stepper
     steps: Steps
     length: float
     random: np.random.Generator | None
     judged: Rows
-    history: list[Errors] = field(default_factory=list)
+    convexity: float
     pocket: Any = None
+    _records: list[Callable[[], Errors]] = field(default_factory=list)
 
-    def epoch(self) -> Array:
+    def epoch(self, more_follow: bool = False) -> Array:
         for _ in self.stepper.epoch(self.steps, self.random):
             pass
-        return self.record(self.stepper.theta())
+        return self.record(self.stepper.theta(), more_follow)
 
-    def record(self, theta: Array) -> Array:
-        self.history.append(errors_of(self.judged, theta, self.steps.loss, self.steps.epsilon))
+    def record(self, theta: Array, more_follow: bool = False) -> Array:
+        """Steps use one thread, so another can count this epoch's errors during the next."""
+        count = functools.partial(errors_of, self.judged, theta, self.steps.loss, self.steps.epsilon)
+        if more_follow and in_memory(self.judged) and self.judged.shape[0] > _BACKGROUND_ROWS:
+            self._records.append(in_background(count))
+        else:
+            errors = count()
+            self._records.append(lambda: errors)
         return theta
+
+    def errors(self, epoch: int = -1) -> Errors:
+        return self._records[epoch]()
+
+    @property
+    def n_epochs(self) -> int:
+        return len(self._records)
 
 
 class OnlineLearner(ClassLearner, LinearAttributes):
@@ -128,9 +149,9 @@ class OnlineLearner(ClassLearner, LinearAttributes):
 
     def _run(self, rows: Rows, theta: Array, statistics: ColumnStatistics | None, salt: int = 0) -> Run:
         (l1, l2), width = self._strengths(), rows.shape[1]
-        shift, precision, length = np.zeros(width), np.ones(width), 1.0
+        shift, precision, length, typical = np.zeros(width), np.ones(width), 1.0, 1.0
         if statistics is not None:
-            shift, precision, length = statistics.standard(self.fit_intercept, 10 * l2, self._largest_entry)
+            shift, precision, length, typical = statistics.standard(self.fit_intercept, 10 * l2, self._largest_entry)
         stepper = Stepper(rows, theta, shift, precision, l1, l2)
         sweeps = bool(l1 or l2 or self.average)
         period = stepper.period(16 if self.standardize else 1) if sweeps else 2**62
@@ -139,7 +160,12 @@ class OnlineLearner(ClassLearner, LinearAttributes):
             0, 0.0, float(self.eta0), 1.0, 0.0, 0.0, 0.0, 0, float(self.fit_intercept), period, bool(l1 or l2), start, 0
         )
         return Run(
-            stepper, self._steps(base, len(theta), length), length, self._random(salt) if self.shuffle else None, rows
+            stepper,
+            self._steps(base, len(theta), length),
+            length,
+            self._random(salt) if self.shuffle else None,
+            rows,
+            l2 * typical,
         )
 
     def _learn(self, training: Training) -> tuple[dict[str, Any], list[Finding]]:
@@ -173,8 +199,8 @@ class OnlineLearner(ClassLearner, LinearAttributes):
             "_stream": Stream(
                 statistics, stepper.unpacked(stepper.parameters) if self.average else theta, stepper.totals
             ),
-            "_history": np.array(run.history),
-            "n_iter_": len(run.history),
+            "_history": np.array([run.errors(epoch) for epoch in range(run.n_epochs)]),
+            "n_iter_": run.n_epochs,
             "t_": float(stepper.totals[STEPS] + 1),
             "n_updates_": int(stepper.totals[UPDATES]),
         }

@@ -1,5 +1,6 @@
 """Cross-validation of a penalty along warm-started paths, one for each fold and share of L1."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.models.training import Training
+from fisherline.rows.folds import stratified_folds
 from fisherline.rows.progress import tracked
-from fisherline.rows.source import Block
+from fisherline.rows.source import ArrayRows, Rows, in_memory
 from fisherline.rows.threads import ordered_map, single_blas
 from fisherline.solvers.newton import DEFAULT_TOLERANCE
 from fisherline.solvers.path import Path
@@ -17,6 +19,10 @@ from fisherline.solvers.path import Path
 _AUTOMATIC_STEPS = 23
 _AUTOMATIC_TOLERANCE = 1e-5
 _MOST_PARALLEL_ENTRIES = 2**23
+_TUNING_ROWS = 100_000
+
+# The rows to fit on, and a call that gives those to score.
+Split = tuple[Training, Callable[[], Rows]]
 
 
 @dataclass
@@ -41,6 +47,28 @@ class Search:
         return [self.thetas[(fold, *self.best(folds != fold))] for fold in folds]
 
 
+def held_out_rows(training: Training, positions: Array) -> Rows:
+    return ArrayRows(training.rows.collect().take(positions))
+
+
+def fold_splits(training: Training, folds: Sequence[Array]) -> list[Split]:
+    return [(training.without(fold), functools.partial(held_out_rows, training, fold)) for fold in folds]
+
+
+def drawn_splits(training: Training, count: int) -> list[Split]:
+    return [(kept, functools.partial(lambda rows: rows, held)) for kept, held in training.drawn_folds(count)]
+
+
+def tuning_splits(training: Training, count: int, seed: int, stratified: bool) -> tuple[Training, list[Split]]:
+    """The rows to tune on, and their folds. The best summed penalty hardly depends on their number, so a sample serves."""
+    training = training.thinned(max(_TUNING_ROWS, 20 * training.rows.shape[1]))
+    if not in_memory(training.rows):
+        return training, drawn_splits(training, count)
+    whole = training.rows.collect()
+    strata = whole.y if stratified else np.zeros(len(whole), int)
+    return training, fold_splits(training, stratified_folds(strata, count, seed, whole.row_weights()))
+
+
 def automatic_strengths(strongest: float) -> Array:
     return strongest * 10.0 ** (-np.arange(_AUTOMATIC_STEPS) / 2)
 
@@ -48,27 +76,26 @@ def automatic_strengths(strongest: float) -> Array:
 def search_penalty(
     model: Any,
     training: Training,
-    splits: Sequence[tuple[Training, Array]],
+    splits: Sequence[Split],
     ratios: Sequence[float],
     strengths: Array,
-    score: Callable[[Block, Array], float],
+    score: Callable[[Rows, Array], float],
     automatic: bool,
 ) -> Search:
-    """Each split has the rows to fit on and the positions of those to `score`, where higher is better.
+    """A higher `score` is better.
 
     An `automatic` search only has to find the best strength, so it fits less tightly and stops once past it.
     """
-    whole, order = training.rows.collect(), np.argsort(-strengths, kind="stable")
+    (n_rows, width), order = training.rows.shape, np.argsort(-strengths, kind="stable")
     shape = len(splits), len(ratios), len(strengths)
-    thetas = np.zeros((*shape, model._problem(training).count, whole.X.shape[1] + 1))
+    thetas = np.zeros((*shape, model._problem(training).count, width + 1))
     found = Search(strengths, np.zeros(shape), thetas, np.zeros(shape, int), True)
     tolerance = model.tol or (_AUTOMATIC_TOLERANCE if automatic else DEFAULT_TOLERANCE)
     paused: dict[tuple[int, int], Path] = {}
 
     def advance(task: tuple[int, Array]) -> None:
         fold, steps = task
-        kept, held = splits[fold]
-        held_out = whole.take(held).part(0, len(held))
+        kept, held_out = splits[fold][0], splits[fold][1]()
         for r, ratio in enumerate(ratios):
             if (path := paused.pop((fold, r), None)) is None:
                 problem = model._problem(kept)
@@ -82,7 +109,11 @@ def search_penalty(
                 paused[fold, r] = path
 
     # Small problems keep the threads busier with a fold each than with a share of every pass.
-    run = ordered_map if whole.X.size <= _MOST_PARALLEL_ENTRIES else map
+    run = (
+        ordered_map
+        if in_memory(training.rows) and (training.rows.entries or n_rows * width) <= _MOST_PARALLEL_ENTRIES
+        else map
+    )
     with single_blas():
         if not automatic:
             tasks = [(fold, order) for fold in range(len(splits))]

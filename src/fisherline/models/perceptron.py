@@ -13,7 +13,7 @@ from fisherline.solvers.findings import Finding
 from fisherline.solvers.step_kernels import AVERAGED, UPDATES, Steps
 from fisherline.solvers.stepper import error_counts
 
-_POCKET_WORK = 2**26
+_POCKET_WORK = 2**24
 _MOST_TEXTBOOK_ROWS = 5000
 
 
@@ -36,7 +36,7 @@ class PerceptronModel(OnlineLearner):
     kind = "perceptron"
     title = "Perceptron"
     multiclass: bool
-    _largest_entry = 2.0
+    _largest_entry = 30.0
 
     def __init__(
         self,
@@ -72,8 +72,8 @@ class PerceptronModel(OnlineLearner):
         rate = base.rate / (10 * length) if self.standardize and self.init != "zeros" else base.rate
         return base._replace(loss=margins.RIVAL if self.multiclass and count > 1 else margins.PERCEPTRON, rate=rate)
 
-    def _epoch(self, run: Run) -> Array:
-        return run.epoch()
+    def _epoch(self, run: Run, more_follow: bool) -> Array:
+        return run.epoch(more_follow)
 
     def _train(self, run: Run) -> tuple[Array, Finding | None]:
         totals, best, best_at = run.stepper.totals, np.inf, 0
@@ -83,19 +83,22 @@ class PerceptronModel(OnlineLearner):
         )
         for epoch in tracked(range(1, (self.max_iter or MOST_EPOCHS) + 1), "Epochs", self.max_iter):
             before = totals[UPDATES]
-            theta = self._epoch(run)
-            if run.history[-1].error < best - (self.tol or 0):
-                best, best_at = run.history[-1].error, epoch
-            if totals[UPDATES] == before and (run.history[-1].error == 0 or not self.average):
+            fixed = self.max_iter is not None and not told_when
+            theta = self._epoch(run, fixed and epoch != self.max_iter)
+            if totals[UPDATES] == before and (not self.average or run.errors().error == 0):
                 break
-            if (told_when or self.max_iter is None) and epoch - best_at >= max(patience, 0 if told_when else best_at):
+            if fixed:
+                continue
+            if run.errors().error < best - (self.tol or 0):
+                best, best_at = run.errors().error, epoch
+            if epoch - best_at >= max(patience, 0 if told_when else best_at):
                 break
         return theta, self._shortfall(run)
 
     def _shortfall(self, run: Run) -> Finding | None:
-        if run.history[-1].error == 0 or self.early_stopping:
+        if run.errors().error == 0 or self.early_stopping:
             return None
-        text = f"After {len(run.history):,} epochs, {run.history[-1].error:.3%} of the rows are still wrong"
+        text = f"After {run.n_epochs:,} epochs, {run.errors().error:.3%} of the rows are still wrong"
         return Finding(f"{text}. If the classes overlap, the pocket or an average does better.", converged=False)
 
 
@@ -117,6 +120,7 @@ class PocketModel(PerceptronModel):
         shuffle: bool = True,
         random_state: Any = 0,
         class_weight: Any = None,
+        n_iter_no_change: int = 5,
         multiclass: bool = True,
         init: str = "zeros",
         standardize: bool = True,
@@ -124,7 +128,7 @@ class PocketModel(PerceptronModel):
         self._keep_parameters(locals())
 
     penalty, alpha, l1_ratio, eta0, tol, average = None, 0.0, 0.0, 1.0, None, False
-    early_stopping, validation_fraction, n_iter_no_change, warm_start = False, 0.1, 5, False
+    early_stopping, validation_fraction, warm_start = False, 0.1, False
 
     partial_fit = offered_unless(lambda _: "the pocket counts errors on all rows at once.")(OnlineLearner.partial_fit)
 
@@ -134,12 +138,12 @@ class PocketModel(PerceptronModel):
             run.steps = run.steps._replace(average_from=0.0, period=run.stepper.period(16))
         return super()._train(run)
 
-    def _epoch(self, run: Run) -> Array:
+    def _epoch(self, run: Run, more_follow: bool) -> Array:
         stepper, (n_rows, width) = run.stepper, run.stepper.rows.shape
         affordable = int(
             np.clip(_POCKET_WORK // ((stepper.rows.entries or n_rows * width) + width) // stepper.shape[0], 2, 256)
         )
-        expected = stepper.totals[UPDATES] / len(run.history) if run.history else n_rows / 4
+        expected = stepper.totals[UPDATES] / run.n_epochs if run.n_epochs else n_rows / 4
         textbook = not self.standardize and n_rows <= _MOST_TEXTBOOK_ROWS
         steps = run.steps._replace(snapshot_every=1 if textbook else max(1, int(expected / affordable)))
 

@@ -81,6 +81,8 @@ class Predictor(Persistent):
     def _apply(self, X: Any, output: Output, labels: Array | None = None, rule: Rule | None = None) -> Array:
         self._check_fitted()
         rule = rule or self.rule_
+        if type(X) is not np.ndarray and (hasattr(X, "__dask_graph__") or hasattr(X, "inputs")):
+            return self._apply_in_parts(X, output, labels, rule)
         if (self.schema_ is None or self.schema_.is_plain) and not isinstance(X, Encoded):
             # Looking for missing values would cost as much as scoring, so first assume that there are none.
             matrix = self._complete_matrix(X)
@@ -90,7 +92,7 @@ class Predictor(Persistent):
                 if self.schema_ is None or as_frame(X) is None:
                     raise bad_value_error(matrix, self._feature_name) from None
         matrix, surprises = self._encode(X)
-        for surprise in surprises:
+        for surprise in () if isinstance(X, Encoded) else surprises:
             warnings.warn(str(surprise), DataWarning, stacklevel=3)
         try:
             result = apply_rule(rule, matrix, output, labels)
@@ -100,6 +102,24 @@ class Predictor(Persistent):
         except NotFinite:
             raise bad_value_error(matrix, self._feature_name) from None
         return result
+
+    def _apply_in_parts(self, X: Any, output: Output, labels: Array | None, rule: Rule) -> Any:
+        """A scan gives an array, and a Dask collection a Dask array that is not yet computed."""
+        scorer = Predictor()
+        scorer.__dict__.update(rule_=self.rule_, schema_=self.schema_, n_features_in_=self.n_features_in_)
+        apply = functools.partial(scorer._apply, output=output, labels=labels, rule=rule)
+        if not hasattr(X, "inputs"):
+            from fisherline.sources.cluster import lazily
+
+            width = None if output == "codes" else max(rule.shape[0], 1 if output == "scores" else 2)
+            return lazily(apply, X, (int if labels is None else labels.dtype) if output == "codes" else float, width)
+        results = []
+        for part in X.inputs(self.schema_.categories if self.schema_ else ()):
+            if hasattr(part.X, "resize"):
+                part.X.resize(part.X.shape[0], self.n_features_in_)
+            with part.blamed():
+                results.append(apply(part.X))
+        return np.concatenate(results)
 
     def _surprised_features(self, surprises: list[Surprise]) -> Iterator[tuple[Array, Array]]:
         """Groups of rows with surprises in the same columns, and the features made from those columns."""

@@ -1,6 +1,7 @@
 """Linear classifiers by stochastic gradient descent."""
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from fisherline.solvers.findings import Finding
 from fisherline.solvers.step_kernels import AVERAGED, STEPS, Steps
 
 # The best constant rate over T steps is near this over sqrt(T times a row's squared length).
-_REACH = 12.0
+_REACH = 8.0
+_STRONG_CONVEXITY = 0.03
 _ONE_CYCLE_EPOCHS = 20
 
 
@@ -103,16 +105,16 @@ class GradientModel(OnlineLearner):
         if self.learning_rate != "optimal":
             return steps
         if self.standardize:
-            reach = _REACH / 8 / math.sqrt(curvature)
+            reach = 1.5 / math.sqrt(curvature)
             return steps._replace(rate=reach / math.sqrt(length), power=0.5, delay=reach**2 * length * curvature**2 + 1)
         return steps._replace(rate=1 / self.alpha, power=1.0, delay=self.alpha**-0.75)
 
-    def _objective(self, run: Run, theta: Array, mean_weight: float) -> float:
+    def _objective(self, run: Run, theta: Array, mean_weight: float, epoch: int = -1) -> float:
         if self.early_stopping:
-            return run.history[-1].error
+            return run.errors().error
         l1, l2 = self._strengths()
         weights = theta[:, :-1]
-        return run.history[-1].loss * mean_weight + l1 * np.abs(weights).sum() + l2 / 2 * np.vdot(weights, weights)
+        return run.errors(epoch).loss * mean_weight + l1 * np.abs(weights).sum() + l2 / 2 * np.vdot(weights, weights)
 
     def _train(self, run: Run) -> tuple[Array, Finding | None]:
         rows = run.stepper.rows
@@ -121,14 +123,14 @@ class GradientModel(OnlineLearner):
         tolerance = max(1e-3, 2 / n_rows) if self.tol is None else self.tol
         cycles = self.standardize and self.learning_rate == "optimal" and not self.early_stopping
         theta, settled = (self._cycles if cycles else self._epochs)(run, n_rows, weight / n_rows, tolerance)
-        text = f"The objective was still falling after {len(run.history):,} epochs. Raise max_iter, or leave it unset."
+        text = f"The objective was still falling after {run.n_epochs:,} epochs. Raise max_iter, or leave it unset."
         return theta, None if settled else Finding(text, converged=False)
 
     def _cycles(self, run: Run, n_rows: float, mean_weight: float, tolerance: float) -> tuple[Array, bool]:
         totals, stream, most = run.stepper.totals, run.steps, self.max_iter or MOST_EPOCHS
         epochs = most if most <= _ONE_CYCLE_EPOCHS else int(np.clip(20_000 // n_rows, 1, 4))
         best, best_theta, settled = np.inf, run.stepper.theta(), False
-        while not (settled and (self.max_iter is None or self.tol is not None)) and (left := most - len(run.history)):
+        while not (settled and (self.max_iter is None or self.tol is not None)) and (left := most - run.n_epochs):
             epochs = left if left < 2 * epochs else epochs
             span, done = epochs * n_rows, totals[STEPS]
             rate = (
@@ -137,18 +139,24 @@ class GradientModel(OnlineLearner):
             )
             # The decay is quadratic in the steps that remain, wherever the count started.
             run.steps = stream._replace(rate=rate * ((done + span) / span) ** 2, power=0.0, horizon=done + span + 1)
+            if run.convexity > _STRONG_CONVEXITY:
+                # Where the penalty is most of the curvature, a rate of 1 / (curvature t) weighs all rows alike.
+                run.steps = stream._replace(
+                    rate=1 / run.convexity, power=1.0, delay=run.length * stream.damping / run.convexity
+                )
             if self.average:
                 run.steps, totals[AVERAGED] = (
                     run.steps._replace(average_from=max(done + span / 2, float(self.average))),
                     0,
                 )
-            values = []
-            for _ in tracked(range(epochs), "Epochs", epochs):
-                theta = run.epoch()
-                values.append(self._objective(run, theta, mean_weight))
-            before = best if best < np.inf or epochs == 1 else values[-2]
-            settled = values[-1] >= before - tolerance * max(before, 0.05) if before < np.inf else False
-            best, best_theta = min((best, best_theta), (values[-1], theta), key=lambda each: each[0])
+            thetas = deque(
+                (run.epoch(more_follow=at < epochs - 1) for at in tracked(range(epochs), "Epochs", epochs)), 2
+            )
+            value = self._objective(run, thetas[-1], mean_weight)
+            before = best if best < np.inf or epochs == 1 else self._objective(run, thetas[0], mean_weight, -2)
+            settled = before < np.inf and value >= before - tolerance * max(before, 0.05)
+            if value < best:
+                best, best_theta = value, thetas[-1]
             epochs *= 2
         return best_theta, settled
 

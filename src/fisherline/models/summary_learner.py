@@ -19,7 +19,7 @@ from fisherline.models.training import (
     unite_classes,
     with_classes,
 )
-from fisherline.rows.source import Rows
+from fisherline.rows.source import ArrayRows, Block, MappedRows, Rows
 from fisherline.rows.threads import single_blas
 from fisherline.solvers.findings import Finding
 from fisherline.summaries.kept_rows import KeptRows
@@ -46,6 +46,15 @@ class SummaryLearner(ClassLearner):
     def _needs_rows(self) -> str | None:
         """Why these parameters need more than the summary, if they do."""
         return None
+
+    def _reads_once(self) -> bool:
+        return not self._needs_rows()
+
+    def _summarise_part(self, block: Block, training: Training) -> Any:
+        """The summary of one block of tall data, which must not keep its rows however few they are."""
+        rows = MappedRows(ArrayRows(block), lambda same: same)
+        rows.shape = max(rows.shape), rows.shape[1]
+        return self._summarise(rows, training)
 
     def _checked_summary(self, training: Training) -> Any:
         summary = self._summarise(training.rows, training)

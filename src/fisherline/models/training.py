@@ -1,6 +1,7 @@
 """What a caller passes to `fit`, turned into rows of features and codes."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from fisherline.arrays import Array, Matrix
 from fisherline.errors import InputError
-from fisherline.models.inputs import as_matrix, as_target, as_weights, bad_value_error, class_weight_factors
-from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows
+from fisherline.models.inputs import as_matrix, as_target, as_weights, class_weight_factors, value_error, worst_value
+from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, row_draws
 from fisherline.tables.encoding import encode
 from fisherline.tables.frames import ArrayFrame, Frame, as_frame
 from fisherline.tables.labels import encode_labels
@@ -30,6 +31,8 @@ class Training:
     target: str | None = None
     notes: tuple[str, ...] = ()
     fitted: dict[str, Any] = field(default_factory=dict)
+    # The schema as it stands once the rows have been read, where a survey left that open.
+    final_schema: Callable[[], Schema] | None = None
 
     @property
     def references(self) -> Array | None:
@@ -54,8 +57,30 @@ class Training:
 
     def bad_value_error(self) -> InputError:
         """Why a sum over these rows was not finite."""
-        whole = self.rows.collect()
-        return bad_value_error(whole.X, functools.partial(feature_name, self.schema))
+        found = self.rows.sum(lambda block: [worst_value(block.X, block.start)])
+        return value_error(found, functools.partial(feature_name, self.schema))
+
+    def drawn_folds(self, count: int) -> list[tuple["Training", Rows]]:
+        """(rows to fit on, rows to score) for folds that need no index of the rows, so that any source can have them."""
+
+        def weighted(fold: int, inside: bool) -> Rows:
+            def change(block: Block) -> Block:
+                return replace(
+                    block, weights=block.row_weights() * ((row_draws(block) * 4096 % 1 * count // 1 == fold) == inside)
+                )
+
+            return MappedRows(self.rows, change)
+
+        return [(replace(self, rows=weighted(fold, False)), weighted(fold, True)) for fold in range(count)]
+
+    def thinned(self, n_rows: int) -> "Training":
+        """About that many rows at most, at their own weights."""
+        share = n_rows / self.rows.shape[0]
+        return (
+            self
+            if share >= 1
+            else replace(self, rows=self.rows.thinned(lambda b: b.take(np.flatnonzero(row_draws(b) < share))))
+        )
 
     def without(self, rows: Array) -> "Training":
         """Some rows at weight 0, which copies no features."""

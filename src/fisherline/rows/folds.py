@@ -18,10 +18,6 @@ def stratified_folds(codes: Array, count: int, seed: int | None = 0, weights: Ar
     return [np.sort(dealt[fold::count]) for fold in range(min(count, len(dealt)))]
 
 
-def random_folds(weights: Array, count: int, seed: int | None = 0) -> list[Array]:
-    return stratified_folds(np.zeros(len(weights), np.int16), count, seed, weights)
-
-
 def _against_the_rest(folds: list[Array]) -> list[tuple[Array, Array]]:
     every = np.sort(np.concatenate(folds))
     return [(np.setdiff1d(every, fold, assume_unique=True), fold) for fold in folds]

@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from fisherline.arrays import Array, Matrix, as_floats, is_readable, row_range, stacked, take_rows
+from fisherline.errors import InputError
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import ordered_map
 
@@ -21,6 +22,7 @@ LIGHT = 0.02
 
 _LEAST_WORK = 2**17
 _MOST_BLOCKS = 64
+_MOST_COLLECTED = 2**25
 _MOST_CONVERTED = 2**18
 
 
@@ -97,6 +99,10 @@ class Rows(Protocol):
         """
         ...
 
+    def thinned(self, choose: Callable[[Block], Block]) -> "Rows":
+        """The few rows that `choose` takes from each block, kept where they are quickest to read again."""
+        ...
+
     def blocks(self) -> Iterator[Block]:
         """The blocks in turn."""
         ...
@@ -108,6 +114,15 @@ class Rows(Protocol):
     def collect(self) -> Block:
         """All rows as one block."""
         ...
+
+
+def in_memory(rows: Rows) -> bool:
+    return in_memory(rows._rows) if isinstance(rows, MappedRows) else isinstance(rows, ArrayRows)
+
+
+def check_collectable(rows: Rows) -> None:
+    if (rows.entries or rows.shape[0] * rows.shape[1]) > _MOST_COLLECTED:
+        raise InputError("With these settings the model needs all rows in memory at once, and they are too many.")
 
 
 def block_ranges(X: Matrix, result_size: int = 0, effort: float = 1) -> list[tuple[int, int]]:
@@ -142,6 +157,9 @@ class ArrayRows:
         results: Any = ordered_map(lambda span: visit(self._whole.part(*span)), ranges)
         return functools.reduce(operator.add, tracked(results, "Reading rows", len(ranges)))
 
+    def thinned(self, choose: Callable[[Block], Block]) -> Rows:
+        return ArrayRows(joined(self.sum(lambda block: [choose(block)], effort=0.1)))
+
     def blocks(self) -> Iterator[Block]:
         return (self._whole.part(*span) for span in block_ranges(self._whole.X))
 
@@ -162,6 +180,10 @@ class MappedRows:
     def sum(self, visit: Callable[[Block], T], result_size: int = 0, effort: float = 1) -> T:
         change = self._change
         return self._rows.sum(lambda block: visit(change(block)), result_size, effort)
+
+    def thinned(self, choose: Callable[[Block], Block]) -> Rows:
+        change = self._change
+        return self._rows.thinned(lambda block: choose(change(block)))
 
     def blocks(self) -> Iterator[Block]:
         return map(self._change, self._rows.blocks())

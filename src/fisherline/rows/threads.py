@@ -96,8 +96,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_after_fork)
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on the pool, with few results waiting at a time. Inside the pool it is a plain `map`."""
+def ordered_map(function: Callable[[T], R], items: Iterable[T], ahead: int = 1) -> Iterator[R]:
+    """`map` on the pool, with `ahead` items queued for each thread. Inside the pool it is a plain `map`."""
     size = thread_count()
     with single_blas():
         if size == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
@@ -107,10 +107,19 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         try:
             for item in items:
                 running.append(_pool(size).submit(function, item))
-                if len(running) > 2 * size:
+                if len(running) > (1 + ahead) * size:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
             for future in running:
                 future.cancel()
+
+
+def in_background(function: Callable[[], R]) -> Callable[[], R]:
+    """Start on one of the pool's threads, and return the call that waits for the result."""
+    size = thread_count()
+    if size == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+        result = function()
+        return lambda: result
+    return _pool(size).submit(function).result

@@ -5,7 +5,7 @@ import numpy as np
 from fisherline.arrays import Array, Matrix
 from fisherline.compiled.jit import Data, Floats, Floats2, Out2, kernel
 from fisherline.compiled.products import add_scores, padded_transpose, tile_height
-from fisherline.compiled.simd import SPARE_ROWS
+from fisherline.compiled.simd import SPARE_ROWS, borrowed
 from fisherline.rules.rule import Scorer
 
 
@@ -16,7 +16,7 @@ def _linear_scores(X: Data, W: Floats2, intercept: Floats, n_rows: int, height: 
         for i in range(start, min(stop + SPARE_ROWS, len(out))):
             for k in range(len(intercept)):
                 out[i, k] = intercept[k]
-        add_scores(X, start, stop, W, out[start:], 1.0)
+        add_scores(borrowed(X), start, stop, borrowed(W), borrowed(out)[start:], 1.0)
 
 
 def linear_scorer(weights: Array, intercept: Array, sparse: bool) -> Scorer:

@@ -6,7 +6,7 @@ from fisherline.arrays import Array, Matrix
 from fisherline.compiled.gram import gram_width
 from fisherline.compiled.jit import Data, Floats, Floats2, Floats3, Out2, device, kernel
 from fisherline.compiled.products import aligned_zeros, load_rows, row_address
-from fisherline.compiled.simd import block_4_by_8, block_4_by_12, prefetch
+from fisherline.compiled.simd import block_4_by_8, block_4_by_12, borrowed, prefetch
 from fisherline.rules.rule import Scorer
 
 _TILE_ROWS = 48
@@ -26,7 +26,7 @@ def _triangular(X: Data, centre: Floats, factors: Floats3, offsets: Floats2, til
     width = offsets.shape[1]
     for start in range(0, len(out), len(tile)):
         m = min(len(tile), len(out) - start)
-        _load_centred(X, start, start + m, centre, tile)
+        _load_centred(borrowed(X), start, start + m, centre, tile)
         for k in range(len(factors)):
             for i in range(len(Z)):
                 for j in range(width):
@@ -54,7 +54,7 @@ def _diagonal(X: Data, centre: Floats, factors: Floats2, offsets: Floats2, tile:
     """Four rows at a time, so `out` needs three spare rows."""
     for start in range(0, n_rows, len(tile)):
         m = min(len(tile), n_rows - start)
-        _load_centred(X, start, start + m, centre, tile)
+        _load_centred(borrowed(X), start, start + m, centre, tile)
         ahead, last = row_address(X, start + m), row_address(X, start + 2 * m)
         share = (last - ahead) // (len(factors) * ((m + 3) // 4))
         for i in range(0, m, 4):

@@ -7,6 +7,7 @@ import numpy as np
 from fisherline.compiled.gram import add_gram
 from fisherline.compiled.jit import Data, Floats, Floats2, Out2, Out3, OutPositions, kernel
 from fisherline.compiled.products import load_rows
+from fisherline.compiled.simd import borrowed
 
 
 @kernel
@@ -28,6 +29,7 @@ def add_pair_grams(
     A term is kept if its chance, min(1, rate p_k p_l), is above the row's draw, and is then divided by that chance.
     """
     n_classes, width, depth = probabilities.shape[1], len(centre), tiles.shape[1]
+    X, row, tiles, grams = borrowed((X, row, tiles, grams))
     no_prefetch = np.int64(0)
     for i in range(len(weights)):
         if weights[i] == 0:

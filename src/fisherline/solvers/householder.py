@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fisherline.arrays import Array, as_dense
-from fisherline.rows.source import Block, Rows
+from fisherline.rows.source import Block, Rows, in_memory
 from fisherline.solvers.design import Design
 from fisherline.solvers.factoring import ROUNDING
 from fisherline.solvers.information import Information, centred_chunks
@@ -57,7 +57,7 @@ def least_squares(rows: Rows, design: Design, intercept: bool) -> tuple[Array, f
     centred_theta[columns] = solve_triangular(R[:-1, :-1], R[:-1, -1]) if len(columns) else 0
     theta = centred_theta.astype(np.longdouble)
     theta[-1] -= design.centre @ theta[:-1]
-    if len(columns) and rows.shape[0] * width <= _MOST_REFINED_ENTRIES:
+    if len(columns) and in_memory(rows) and rows.shape[0] * width <= _MOST_REFINED_ENTRIES:
         theta = _refined(rows.collect(), theta, design.centre, columns, R[:-1, :-1])
     kept = columns[columns < width]
     information = Information.from_factor(design.centre, R[:-1, :-1].T, columns, width + 1)

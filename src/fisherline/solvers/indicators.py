@@ -87,10 +87,12 @@ def best_ridge(summary: Moments | KeptRows, total: Moments | KeptRows, scales: A
     pulls, weights = (counts[:, None] * gaps @ basis).T, judged.row_weights()
     targets, squares = np.eye(len(counts))[judged.y] - counts / counts.sum(), np.square(Z)
 
-    def error(strength: float) -> float:
-        leverage = np.minimum(weights, 1) * (1 / counts.sum() + squares @ (1 / (spectrum + strength)))
-        residuals = targets - Z @ (pulls / (spectrum + strength)[:, None])
-        return float(weights @ (np.square(residuals).sum(axis=1) / np.maximum(1 - leverage, 1e-12) ** 2))
-
     low, high = np.log10(spectrum[[0, -1]])
-    return float(min(10 ** np.arange(high + 2, low - 4, -0.25), key=error))
+    strengths = 10 ** np.arange(high + 2, low - 4, -0.25)
+    inverses = 1 / (spectrum[:, None] + strengths)
+    leverages = np.minimum(weights, 1)[:, None] * (1 / counts.sum() + squares @ inverses)
+    errors = sum(
+        np.square(target[:, None] - Z @ (pull[:, None] * inverses))
+        for target, pull in zip(targets.T, pulls.T, strict=True)
+    )
+    return float(strengths[(weights @ (errors / np.maximum(1 - leverages, 1e-12) ** 2)).argmin()])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array, Csr
-from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows
+from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows, in_memory
 from fisherline.rules.apply import NotFinite
 from fisherline.solvers.penalty import Penalty
 from fisherline.summaries.kept_rows import KeptRows
@@ -25,6 +25,8 @@ class Reduced(NamedTuple):
 
 def reduced(rows: Rows, penalty: Penalty) -> Reduced | None:
     n_rows, width = rows.shape
+    if not in_memory(rows):
+        return None
     if rows.entries is not None and 0 < rows.entries < width:
         return _without_empty_columns(rows.collect(), penalty)
     ridge_only = penalty.has_intercept and not penalty.has_l1 and penalty.l2[:-1].all()

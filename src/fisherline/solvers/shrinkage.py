@@ -3,6 +3,7 @@
 Each is sum_k kept[k] S_k / n + diag(added), for S_k the scatter of class k and n the total weight.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from fisherline.arrays import Array, as_dense
 from fisherline.compiled.products import row_chunk
-from fisherline.rows.source import ArrayRows, Block, Rows
+from fisherline.rows.source import ArrayRows, Block, MappedRows, Rows, in_memory
 from fisherline.rows.threads import ordered_map
 from fisherline.solvers.factoring import is_flat
 from fisherline.summaries.kept_rows import KeptRows
@@ -62,7 +63,7 @@ def ledoit_wolf(summary: Moments | KeptRows, rows: Rows) -> Shrunk:
     varying = ~is_flat(variances, np.abs(summary.means))
     variances = np.where(varying, variances, 1.0)
     precisions = varying / variances
-    fourth = rows.sum(lambda block: _fourth_powers(block, summary.means, precisions))
+    fourth = rows.sum(functools.partial(_fourth_powers, means=summary.means, precisions=precisions))
 
     intensities = np.zeros(len(counts))
     scatter = None if isinstance(summary, KeptRows) else np.zeros((width, width))
@@ -134,6 +135,11 @@ def _class_scatters(summary: Moments | KeptRows, rows: Rows) -> Iterator[tuple[i
 
 def one_class_at_a_time(rows: Rows, classes: list[int]) -> Iterator[Array]:
     """Each class's scatter matrix in turn, for when they would not all fit in memory."""
+    if not in_memory(rows):
+        only = (
+            MappedRows(rows, lambda b, k=k: replace(b, y=np.where(b.y == k, 0, -1).astype(np.int32))) for k in classes
+        )  # type: ignore[misc]
+        return (class_moments(each, 1, "pooled").scatter[0] for each in only)
     whole = rows.collect()
 
     def scatter(k: int) -> Array:

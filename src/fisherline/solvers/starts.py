@@ -8,7 +8,7 @@ from fisherline.arrays import Array
 from fisherline.errors import InputError
 from fisherline.losses.families import Family
 from fisherline.losses.kinds import Loss
-from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, joined, row_draws
+from fisherline.rows.source import LIGHT, NOTHING, Block, MappedRows, Rows, row_draws
 from fisherline.rules.apply import NotFinite
 from fisherline.solvers.curvature import Plan
 from fisherline.solvers.factoring import is_flat, solve_factored
@@ -84,13 +84,13 @@ def sampled(rows: Rows, size: float, class_totals: Array | None = None) -> Rows:
         shares = np.maximum(class_totals / class_totals.sum(), 1e-300)
         chances = np.minimum(1, chances * np.maximum(1, 1 / (4 * len(shares) * shares)))
 
-    def draw(block: Block) -> list[Block]:
+    def draw(block: Block) -> Block:
         chance = chances[block.y] if len(chances) > 1 else np.broadcast_to(chances, len(block))
         chosen = np.flatnonzero(1 - row_draws(block) < chance)
         part = block.take(chosen)
-        return [replace(part, weights=part.row_weights() / chance[chosen])]
+        return replace(part, weights=part.row_weights() / chance[chosen])
 
-    return ArrayRows(joined(rows.sum(draw, effort=0.1)))
+    return rows.thinned(draw)
 
 
 def rough_standard(rows: Rows, penalty: Penalty, weight: float) -> Array:

@@ -1,7 +1,8 @@
 """Gradient steps one row at a time, with all classes updated in one visit.
 
 The score is W (x - shift) + b, and a step moves W by -rate * slope * precision * (x - shift), which is the plain
-step on standardised columns. W is (K, p) for dense rows and (p, K) for sparse ones, as each is fastest.
+step on standardised columns. W is (K, p) for dense rows. For sparse ones it is (p, K + 1), so that one
+cache line has a column's weights and then its precision, which is negated if the column is shifted.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, Data, Floats, Floats2, Out, Out2, Positions, Variant, device, inline, kernel
 from fisherline.compiled.products import by_storage, load_rows, row_address
-from fisherline.compiled.simd import address_of, first_column, prefetch
+from fisherline.compiled.simd import address_of, borrowed, first_column, prefetch
 from fisherline.losses.margins import LOG, SOFTMAX, row_terms, strongest_rival
 
 # Positions in the array of running totals.
@@ -76,7 +77,7 @@ def _sparse_read(
     if len(scores) == 1:
         flat, total = first_column(W), 0.0
         for entry in range(starts[i], starts[i + 1]):
-            total += values[entry] * flat[columns[entry]]
+            total += values[entry] * flat[np.uint64(2) * columns[entry]]
         scores[0] = total
     else:
         for k in range(len(scores)):
@@ -90,7 +91,7 @@ def _sparse_read(
 
 
 @inline
-def _dense_norm(X: Any, i: int, shift: Array, precision: Array, row: Array, shift_norm: float) -> float:
+def _dense_norm(X: Any, i: int, shift: Array, precision: Array, W: Array, row: Array, shift_norm: float) -> float:
     norm = 0.0
     for j in range(len(shift)):
         norm += row[0, j] * row[0, j] * precision[j]
@@ -98,12 +99,13 @@ def _dense_norm(X: Any, i: int, shift: Array, precision: Array, row: Array, shif
 
 
 @inline
-def _sparse_norm(X: Any, i: int, shift: Array, precision: Array, row: Array, shift_norm: float) -> float:
+def _sparse_norm(X: Any, i: int, shift: Array, precision: Array, W: Array, row: Array, shift_norm: float) -> float:
     values, columns, starts, _ = X
-    norm = shift_norm
+    norm, last = shift_norm, np.uint64(W.shape[1] - 1)
     for entry in range(starts[i], starts[i + 1]):
-        j = columns[entry]
-        norm += values[entry] * (values[entry] - (2 * shift[j] if shift_norm else 0.0)) * precision[j]
+        value, own = values[entry], W[columns[entry], last]
+        # Reading a cached shift of the first column for the others avoids a branch that cannot be predicted.
+        norm += value * abs(own) * (value - 2 * (own < 0) * shift[columns[entry] * np.uint32(own < 0)])
     return max(norm, 0.0)
 
 
@@ -124,11 +126,13 @@ def _sparse_move(
     X: Any, i: int, shift: Array, shifted: Array, precision: Array, W: Array, row: Array, moves: Array
 ) -> None:
     values, columns, starts, _ = X
-    for k in range(len(moves)):
+    last = np.uint64(len(moves))
+    for k in range(last):
         move = moves[k]
         if move != 0:
             for entry in range(starts[i], starts[i + 1]):
-                W[columns[entry], k] += move * values[entry] * precision[columns[entry]]
+                j = columns[entry]
+                W[j, k] += move * values[entry] * abs(W[j, last])
             for j in shifted:
                 W[j, k] -= move * shift[j] * precision[j]
 
@@ -177,6 +181,8 @@ def take_steps(
     `parameters` is W, flattened, followed by b. `rates` has each weight's L1 and L2 penalty times its precision.
     `shifted` lists the columns whose shift is not 0.
     """
+    X, order, shift, shifted, precision, rates = borrowed((X, order, shift, shifted, precision, rates))
+    parameters, W, average, totals, row, work = borrowed((parameters, W, average, totals, row, work))
     scores, slopes = work[0], work[1]
     b, shift_norm, visited = parameters[W.size :], 0.0, 0
     for j in shifted:
@@ -201,7 +207,7 @@ def take_steps(
         for k in range(len(scores)):
             moving |= slopes[k] != 0
         if moving:
-            norm = _norm(X, i, shift, precision, row, shift_norm) if steps.damping or steps.aggressive else 0.0
+            norm = _norm(X, i, shift, precision, W, row, shift_norm) if steps.damping or steps.aggressive else 0.0
             rate *= weight / (1 + steps.damping * rate * weight * norm)
             for k in range(len(scores)):
                 own = rate
@@ -231,6 +237,7 @@ def add_errors(
     scores: Floats2, count: int, labels: Codes, weights: Floats, loss: int, epsilon: float, slopes: Out, sums: Out
 ) -> None:
     """Add the weighted 0/1 error, (margin - 1)^2, cross-entropy and loss to `sums`. The middle two bound the first."""
+    scores, slopes = borrowed((scores, slopes))
     for i in range(len(labels)):
         row, label, weight = scores[i, :count], labels[i], weights[i] if len(weights) else 1.0
         if count == 1:

@@ -40,8 +40,8 @@ class ColumnStatistics:
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         return ColumnStatistics(self.moments + other.moments, self.present + other.present)
 
-    def standard(self, centred: bool, ridge: float, largest: float) -> tuple[Array, Array, float]:
-        """(shift, precision, a row's mean squared length) that standardise the columns.
+    def standard(self, centred: bool, ridge: float, largest: float) -> tuple[Array, Array, float, float]:
+        """(shift, precision) that standardise the columns; a row's mean squared length; a typical entry's precision.
 
         Only a mean that exceeds the spread is taken off, so sparse rows stay sparse. A rare column is scaled so
         that its entries are about `largest`, and `ridge` tempers columns that the penalty outweighs.
@@ -54,7 +54,8 @@ class ColumnStatistics:
         flat = is_flat(spreads, np.abs(means))
         spreads[flat] = np.median(spreads[~flat]) if not flat.all() else 1
         precision = 1 / (np.where(flat & (shift != 0), np.square(shift), spreads) + ridge)
-        return shift, precision, float(squares @ precision) + 1
+        length = float(squares @ precision) + 1
+        return shift, precision, length, float(squares @ np.square(precision)) / length
 
 
 class Errors(NamedTuple):
@@ -118,26 +119,37 @@ class Stepper:
         self.rows, self.shift, self.precision = rows, shift, precision
         self.shifted, self.shape, self.sparse = np.flatnonzero(shift), theta[:, :-1].shape, rows.entries is not None
         self.parameters = self.packed(theta)
-        self.W = self.parameters[: -len(theta)].reshape(self.shape[::-1] if self.sparse else self.shape)
+        self.W = self.parameters[: -len(theta)].reshape((self.shape[1], -1) if self.sparse else self.shape)
         self.average, self.totals = self.parameters.copy(), np.zeros(6)
-        precisions = np.repeat(precision, len(theta)) if self.sparse else np.tile(precision, len(theta))
-        self.rates = np.outer([l1, l2], precisions if l1 or l2 else NOTHING)
+        precisions = self._laid_out(np.broadcast_to(precision, self.shape), 0) if l1 or l2 else NOTHING
+        self.rates = np.outer([l1, l2], precisions)
+
+    def _laid_out(self, weights: Array, beside: Array | float) -> Array:
+        if not self.sparse:
+            return weights.ravel()
+        return np.column_stack((weights.T, np.broadcast_to(beside, self.shape[1]))).ravel()
 
     def packed(self, theta: Array) -> Array:
-        weights = theta[:, :-1]
-        return np.concatenate(((weights.T if self.sparse else weights).ravel(), theta[:, -1] + weights @ self.shift))
+        weights = self._laid_out(theta[:, :-1], np.where(self.shift != 0, -self.precision, self.precision))
+        return np.concatenate((weights, theta[:, -1] + theta[:, :-1] @ self.shift))
 
     def unpacked(self, parameters: Array) -> Array:
         """Flat parameters, or a stack of them, as (..., K, p + 1) on the original columns."""
-        count = self.shape[0]
-        weights = parameters[..., :-count].reshape(*parameters.shape[:-1], *self.W.shape)
-        weights = weights.swapaxes(-1, -2) if self.sparse else weights
-        return np.concatenate((weights, (parameters[..., -count:] - weights @ self.shift)[..., None]), axis=-1)
+        count, stack = self.shape[0], parameters.shape[:-1]
+        weights, theta = (
+            parameters[..., :-count].reshape(*stack, *self.W.shape),
+            np.empty((*stack, count, self.shape[1] + 1)),
+        )
+        theta[..., :-1] = weights[..., :-1].swapaxes(-1, -2) if self.sparse else weights
+        theta[..., -1] = parameters[..., -count:] - theta[..., self.shifted] @ self.shift[self.shifted]
+        return theta
 
     def period(self, least: int) -> int:
         """Rows between sweeps over all weights, such that the sweeps cost less than the rows."""
         n_rows, width = self.rows.shape
-        return max(least, int(width * n_rows / (2 * (self.rows.entries or width * n_rows)) * (width > 256)))
+        return max(
+            least, int(min(4 * width * n_rows / (self.rows.entries or width * n_rows), n_rows / 20) * (width > 256))
+        )
 
     def epoch(self, steps: Steps, random: np.random.Generator | None, n_snapshots: int = 0) -> Iterator[Array]:
         """One pass over the rows, which yields the stacks of snapshots that `steps` asks for."""

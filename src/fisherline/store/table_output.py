@@ -1,7 +1,10 @@
 """Result tables to CSV or Parquet."""
 
 import sys
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -20,20 +23,41 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 def write_table(table: pl.DataFrame, path: Path | None) -> None:
     """Parquet if the name says so, or else CSV; standard output without a path."""
+    write_tables([table], path)
+
+
+def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """Tables with the same columns, one under another, with only one in memory at a time."""
     suffix = path.suffix.lower() if path else ""
     if suffix in (".xlsx", ".xls", ".json", ".jsonl", ".gz"):
         raise InputError(f"{path}: results are written as .csv, .tsv or .parquet.")
-    if suffix != ".parquet":
-        names = _as_text(pl.Series(table.columns))
-        table = pl.DataFrame(
-            [(_as_text(c) if c.dtype == pl.String else c).alias(n) for c, n in zip(table, names, strict=True)]
-        )
     if path is None:
-        for start in range(0, max(len(table), 1), 100_000):
-            sys.stdout.write(table.slice(start, 100_000).write_csv(include_header=start == 0))
+        for at, table in enumerate(tables):
+            sys.stdout.write(_safe(table).write_csv(include_header=at == 0))
         return
     with atomic_output(path) as stream:
         if suffix == ".parquet":
-            table.write_parquet(stream)
-        else:
-            table.write_csv(stream, separator="\t" if suffix == ".tsv" else ",")
+            _write_parquet(iter(tables), stream)
+            return
+        for at, table in enumerate(tables):
+            stream.write(
+                _safe(table).write_csv(include_header=at == 0, separator="\t" if suffix == ".tsv" else ",").encode()
+            )
+
+
+def _safe(table: pl.DataFrame) -> pl.DataFrame:
+    names = _as_text(pl.Series(table.columns))
+    return pl.DataFrame(
+        [(_as_text(c) if c.dtype == pl.String else c).alias(n) for c, n in zip(table, names, strict=True)]
+    )
+
+
+def _write_parquet(tables: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
+    """Polars cannot append to Parquet, so the parts wait in a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="fisherline-") as folder:
+        parts = []
+        for at, table in enumerate(tables):
+            parts.append(Path(folder, f"{at}.arrow"))
+            with parts[-1].open("wb") as file:
+                table.write_ipc(file)
+        pl.concat([pl.scan_ipc(part) for part in parts], how="vertical_relaxed").sink_parquet(stream)

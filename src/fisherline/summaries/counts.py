@@ -7,6 +7,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, Data, Floats, Out2, device, kernel
 from fisherline.compiled.products import by_storage, load_rows, row_chunk
+from fisherline.compiled.simd import borrowed
 from fisherline.errors import InputError
 from fisherline.rows.source import Block, Rows
 
@@ -91,7 +92,7 @@ _add_rows = by_storage(_add_dense, _add_sparse)
 @kernel
 def _add_counts(X: Data, codes: Codes, weights: Floats, threshold: float, chunk: Out2, sums: Out2) -> float:
     """Returns the sum of the negative values. A NaN threshold means none."""
-    return _add_rows(X, codes, weights, threshold, chunk, sums)
+    return _add_rows(borrowed(X), codes, weights, threshold, borrowed(chunk), borrowed(sums))
 
 
 def class_counts(rows: Rows, n_classes: int, threshold: float | None) -> Counts:

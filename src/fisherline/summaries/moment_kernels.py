@@ -14,6 +14,7 @@ from fisherline.arrays import Array
 from fisherline.compiled.gram import add_gram
 from fisherline.compiled.jit import Codes, Data, Floats, Floats2, Out, Out2, Out3, device, kernel
 from fisherline.compiled.products import load_rows, row_address
+from fisherline.compiled.simd import borrowed
 
 _PILOT_ROWS = 8
 
@@ -58,6 +59,7 @@ def add_tiled_moments(
 
     `tiles`, `chunk` and the zeroed `tallies` (3, K) are scratch; allocating here would be slow to compile.
     """
+    X, chunk = borrowed((X, chunk))
     n_rows, width = len(codes), shift.shape[1]
     n_tiles, depth, _ = tiles.shape
     _pilot_means(X, codes, weights, shift, tallies[0], tallies[1], chunk)
@@ -182,6 +184,7 @@ def add_fourth_powers(
     X: Data, codes: Codes, weights: Floats, means: Floats2, precisions: Floats2, chunk: Out2, totals: Out
 ) -> None:
     """totals[k] += w |z|^4, for z the row standardised within its class."""
+    X, chunk = borrowed((X, chunk))
     n_rows, width = len(codes), means.shape[1]
     for start in range(0, n_rows, len(chunk)):
         stop = min(start + len(chunk), n_rows)

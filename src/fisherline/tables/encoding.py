@@ -55,11 +55,17 @@ def read_columns(schema: Schema, frame: Frame) -> tuple[dict[str, Array], list[S
     return values, surprises
 
 
-def encode(schema: Schema, frame: Frame, average_unseen: bool = True) -> Encoded:
+def stored_entries(schema: Schema) -> int:
+    """Roughly how many features of a row are not 0."""
+    own = sum(1 if isinstance(column, Category) else min(column.width, 50) for column in schema.columns)
+    return own + len(schema.interactions) + (schema.basis.width if schema.basis else 0)
+
+
+def encode(schema: Schema, frame: Frame, average_unseen: bool = True, sparse: bool | None = None) -> Encoded:
     values, surprises = read_columns(schema, frame)
     pieces = _pieces(schema, values, average_unseen=False)
-    n_slots = sum(piece.values.shape[1] for piece in pieces)
-    sparse = schema.n_features > 4 * n_slots and frame.n_rows * schema.n_features > _SMALL_MATRIX
+    if sparse is None:
+        sparse = schema.n_features > 4 * stored_entries(schema) and frame.n_rows * schema.n_features > _SMALL_MATRIX
     assemble = _with_texts if len(schema.text_features) else _sparse if sparse else _dense
     X = assemble(pieces, frame.n_rows)
     unseen = [each.rows for each in surprises if isinstance(schema.by_name[each.column], Category)]

@@ -58,6 +58,9 @@ class Recipe:
             if kind != "category":
                 return _fit_numeric(name, kind, frame.numbers(source, kind), weights)
             factor, settled = frame.factor(source), like is not None or name in forced
+            if not settled and not factor.declared and (factor.codes < 0).all():
+                # An empty column has no type of its own. As a number it fails loudly if later rows hold text.
+                return Numeric(name, "number", 0.0, 0.0, True)
             if not settled and is_free_text(factor):
                 text = Text.fit(name, factor, weights, self.text_features or MOST_FEATURES)
                 return text if text.width else "no word is in more than one row"
@@ -94,6 +97,17 @@ def find_column(names: Sequence[str], wanted: str) -> str:
     if position < 0:
         raise InputError(f"There is no column {wanted!r}. The columns are {listing(map(repr, names), 20)}.")
     return names[position]
+
+
+def column_at(names: Sequence[str], wanted: str) -> str:
+    """By name, or else by position from 1, "first" or "last"."""
+    if positions_in(names, [wanted]) == [-1]:
+        position = {"first": 1, "last": len(names), "-1": len(names)}.get(
+            wanted, int(wanted) if wanted.isdecimal() else 0
+        )
+        if 1 <= position <= len(names):
+            return names[position - 1]
+    return find_column(names, wanted)
 
 
 def _interaction(names: list[str], text: str) -> tuple[str, ...]:

@@ -15,10 +15,9 @@ from fisherline.errors import InputError, RowError, counted, listing
 from fisherline.tables.files import ReadOptions, Table, read_table
 from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
-from fisherline.tables.recipe import Recipe, find_column
+from fisherline.tables.recipe import Recipe, column_at
 from fisherline.tables.schema import Schema
 from fisherline.tables.screening import identifier_reason
-from fisherline.tables.spelling import positions_in
 from fisherline.tables.text_column import is_free_text
 from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
@@ -52,6 +51,7 @@ class Dataset:
     recipe: Recipe | None = None
     rows: Array | None = None
     schema: Schema | None = None
+    is_part: bool = False
 
     def origin(self) -> Origin:
         table, roles = self.table, {role: column.name for role, column in self.roles.items()}
@@ -105,9 +105,9 @@ class Dataset:
 
     def with_target_only(self) -> "Dataset":
         """Without the rows that have no target, which a note counts."""
-        if not self.y.has_nulls():
+        missing = (self.y.fill_nan(None) if self.y.dtype.is_float() else self.y).is_null()
+        if not missing.any():
             return self
-        missing = self.y.is_null()
         if missing.all():
             raise InputError(f"{self.table.source}: the target column {self.y.name!r} is empty.")
         rows = np.flatnonzero(~missing.to_numpy())
@@ -115,16 +115,6 @@ class Dataset:
         note = f"Left out for lack of a target: {counted(len(missing) - len(rows), 'row')}, the first at {first}."
         roles = {role: column[rows] for role, column in self.roles.items()}
         return replace(self, X=self.X[rows], y=self.y[rows], roles=roles, notes=[*self.notes, note], rows=rows)
-
-
-def column_at(names: Sequence[str], wanted: str) -> str:
-    if positions_in(names, [wanted]) == [-1]:
-        position = {"first": 1, "last": len(names), "-1": len(names)}.get(
-            wanted, int(wanted) if wanted.isdecimal() else 0
-        )
-        if 1 <= position <= len(names):
-            return names[position - 1]
-    return find_column(names, wanted)
 
 
 def _columns_at(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
@@ -169,13 +159,22 @@ def read_dataset(
                 f"{corpus.source}: labelled texts have no columns to choose. For a table, name its --target."
             )
         return Dataset(corpus, corpus.frame[[TEXT]], corpus.frame[LABEL], notes=list(corpus.notes)).with_target_only()
+    return dataset_of(
+        read_table(path, options or ReadOptions(), as_text=[*text_columns(selection), *as_text]), selection
+    )
+
+
+def text_columns(selection: Selection) -> list[str]:
+    """Those to read as text: categories, and dropped columns, so that a stray cell in one is no error."""
     recipe = selection.recipe
-    # A dropped column is read as text too, so that a stray cell in it is no error.
-    forced = [
+    names = [
         part for item in (*recipe.categorical, *recipe.reference, *selection.drop) for part in (item, *item.split(","))
     ]
-    forced += [f"column {name}" for name in forced if name.isdecimal()]
-    table = read_table(path, options or ReadOptions(), as_text=[*forced, *as_text])
+    return names + [f"column {name}" for name in names if name.isdecimal()]
+
+
+def dataset_of(table: Table, selection: Selection) -> Dataset:
+    recipe = selection.recipe
     labels = read_labels(selection.labels, table, selection.target) if selection.labels else None
     data = Dataset(table, table.sparse, labels, notes=list(table.notes))
     with data.blamed():

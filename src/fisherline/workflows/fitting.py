@@ -33,6 +33,7 @@ class Fitted:
     data: Dataset
     n_folds: int
     held_out: ClassMetrics | QuantityMetrics | None
+    n_rows: int
 
     def columns(self) -> dict[str, str]:
         """How each column was read, those left out first."""
@@ -65,7 +66,7 @@ class Fitted:
         facts = {
             "model": self.model.kind,
             "target": self.model.target_,
-            "rows": len(self.data.y),
+            "rows": self.n_rows,
             "folds": self.n_folds,
         }
         notes = {"columns": self.columns(), "notes": self.data.notes, "warnings": self.model.diagnostics_}
@@ -81,7 +82,7 @@ class Fitted:
         target = model.target_
         if hasattr(model, "classes_"):
             target = f"{target}, {counted(len(model.classes_), 'class')}: {listing(model.classes_)}"
-        facts = [("data", f"{self.data.table.source}, {counted(len(self.data.y), 'row')}"), ("target", target)]
+        facts = [("data", f"{self.data.table.source}, {counted(self.n_rows, 'row')}"), ("target", target)]
         facts += [(role, column.name) for role, column in self.data.roles.items()]
         facts += [(name, f"{value:.3g}") for name, value in self._settings().items()]
         blocks = [f"{model.title}\n{text_table(None, facts)}", f"Columns\n{text_table(None, columns)}"]
@@ -90,7 +91,8 @@ class Fitted:
                 replace(model.summary(), title="On the training rows").without_notes(model.diagnostics_).text()
             )
         if self.held_out:
-            blocks.append(f"On held-out rows ({self.n_folds}-fold cross-validation)\n{self.held_out.text()}")
+            how = f"{self.n_folds}-fold cross-validation" if self.n_folds else f"a random {self.held_out.rows:,}"
+            blocks.append(f"On held-out rows ({how})\n{self.held_out.text()}")
         if decision := self._decision():
             rows = [(name.replace("_", " "), cell_text(value)) for name, value in decision.items()]
             blocks.append(f"Decisions, with held-out figures for a row\n{text_table(None, rows)}")
@@ -155,7 +157,7 @@ def fit_dataset(
             held_out = class_metrics(training.classes, whole.y, found.codes, found.log_proba, whole.row_weights())
         elif folds:
             held_out = model.metrics(replace(whole, X=model.out_of_fold_scores(training, folds)))
-    return Fitted(model, data, len(folds), held_out)
+    return Fitted(model, data, len(folds), held_out, len(whole))
 
 
 def finish_fit(model: Any, data: Dataset, training: Training) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,9 @@ from fisherline.tables.encoding import Encoded
 from fisherline.tables.files import ReadOptions, Table, read_table
 from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
-from fisherline.tables.recipe import find_column
+from fisherline.tables.recipe import column_at, find_column
 from fisherline.tables.spelling import level_text, positions_in
-from fisherline.workflows.dataset import Dataset, column_at, read_labels
+from fisherline.workflows.dataset import Dataset, read_labels
 from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
 _END_MARKS = ".,;!'\" "
@@ -33,31 +34,44 @@ def _origin(model: Any) -> Origin:
     return Origin((*model.schema_.inputs, *filter(None, [model.target_])), True, {})
 
 
+def reading_hints(model: Any) -> tuple[list[str], Sequence[str] | None]:
+    """The columns that must stay text, and the training file's columns."""
+    origin, schema = _origin(model), model.schema_
+    as_text = [column.name for column in schema.columns if column.kind in ("category", "text")] if schema else []
+    labels = getattr(model, "classes_", getattr(model, "outcomes_", None))
+    if model.target_ and labels is not None and isinstance(labels[0], str):
+        as_text.append(model.target_)
+    used = {*(schema.names if schema else ()), model.target_, *origin.roles.values()}
+    return as_text + [name for name in origin.columns if schema and name not in used], origin.columns or None
+
+
 def read_for(model: Any, path: str | Path, options: ReadOptions | None = None) -> Dataset:
     """A file read as the model's training file was. `y` is the target if the file has it."""
-    origin, schema = _origin(model), model.schema_
-    as_text = schema.categories if schema else []
-    if model.target_ and isinstance(getattr(model, "classes_", [0])[0], str):
-        as_text.append(model.target_)
-    as_text += [column.name for column in schema.columns if column.kind == "text"] if schema else []
     options = options or ReadOptions()
     if getattr(model, "kind", None) == "text":
-        return _texts_for(model, path, options, origin)
-    table = read_table(path, options, as_text=as_text, expected=origin.columns or None)
-    data = Dataset(table, table.frame, None, notes=list(table.notes), schema=schema)
-    if table.sparse is not None:
-        with data.blamed():
-            data.X, data.y = _sparse_features(model, table, origin, data.notes), table.frame["label"]
-        return data
-    with data.blamed():
-        renamed = _names_by_position(table, origin, model.target_) if schema else {}
-    if renamed:
+        return _texts_for(model, path, options, _origin(model))
+    as_text, expected = reading_hints(model)
+    table = read_table(path, options, as_text=as_text, expected=expected)
+    if table.sparse is None and model.schema_ and str(path) != "-":
+        with Dataset(table, None, None).blamed():
+            renamed = _names_by_position(table, _origin(model), model.target_)
         # Now that the columns are known, categories must be read as text whatever they look like.
         as_text = [name for name, known in renamed.items() if known in as_text]
-        if str(path) != "-" and any(table.frame[name].dtype != pl.String for name in as_text):
-            data.table = read_table(path, options, as_text=as_text, expected=origin.columns)
-        data.X = data.table.frame.rename(renamed)
-        data.notes.append("The columns were matched to the model's by position.")
+        if any(table.frame[name].dtype != pl.String for name in as_text):
+            table = read_table(path, options, as_text=as_text, expected=expected)
+    return dataset_for(model, table)
+
+
+def dataset_for(model: Any, table: Table) -> Dataset:
+    origin, schema = _origin(model), model.schema_
+    data = Dataset(table, table.frame, None, notes=list(table.notes), schema=schema)
+    with data.blamed():
+        if table.sparse is not None:
+            data.X, data.y = _sparse_features(model, table, origin, data.notes), table.frame["label"]
+            return data
+        if renamed := _names_by_position(table, origin, model.target_) if schema else {}:
+            data.X = table.frame.rename(renamed)
+            data.notes.append("The columns were matched to the model's by position.")
     names = data.X.columns
     wanted = {"target": model.target_ or "", **origin.roles}
     found = {
@@ -84,8 +98,7 @@ def _texts_for(model: Any, path: str | Path, options: ReadOptions, origin: Origi
             (at,) = positions_in(table.frame.columns, [model.target_])
             return Dataset(table, texts, table.frame.to_series(at) if at >= 0 else None, notes=list(table.notes))
     table = read_corpus(path, options.encoding, [str(label) for label in model.classes_])
-    labels = table.frame[LABEL]
-    return Dataset(table, table.frame[[TEXT]], labels if labels.count() else None, notes=list(table.notes))
+    return Dataset(table, table.frame[[TEXT]], table.frame.get_column(LABEL, default=None), notes=list(table.notes))
 
 
 def _names_by_position(table: Table, origin: Origin, target: str | None) -> dict[str, str]:
@@ -126,9 +139,9 @@ def encoded(model: Any, data: Dataset) -> Encoded:
     return features
 
 
-def flagged(table: dict[str, Any], features: Encoded) -> pl.DataFrame:
+def flagged(table: dict[str, Any], features: Encoded, always: bool = False) -> pl.DataFrame:
     """With an `unseen` column that names the surprising columns of each row, if there are any."""
-    if features.surprises:
+    if features.surprises or always:
         flags = np.full(features.X.shape[0], "", object)
         for surprise in features.surprises:
             flags[surprise.rows] += f"; {surprise.column}"
@@ -141,14 +154,14 @@ def predictions(model: Any, data: Dataset, proba: bool = False) -> pl.DataFrame:
     with data.blamed():
         features = encoded(model, data)
         if not hasattr(model, "classes_"):
-            return flagged(_means(model, data, features), features)
+            return flagged(_means(model, data, features), features, data.is_part)
         if proba and not hasattr(model, "predict_proba"):
             raise InputError("this model has no probabilities. `fit` calibrates its scores unless --folds is 0.")
         table = {"prediction": pl.Series(model.classes_.tolist()).gather(model.predict_codes(features))}
         if proba:
             names = (f"proba_{level_text(label)}" for label in model.classes_.tolist())
             table |= dict(zip(names, model.predict_proba(features).T, strict=True))
-    return flagged(table, features)
+    return flagged(table, features, data.is_part)
 
 
 def _means(model: Any, data: Dataset, features: Encoded) -> dict[str, Any]:
@@ -181,7 +194,7 @@ def projection(model: Any, data: Dataset) -> pl.DataFrame:
     table = dict(zip(discriminant_names(coordinates.shape[1]), coordinates.T, strict=True))
     if data.y is not None:
         table.setdefault(data.y.name, data.y)
-    return flagged(table, features)
+    return flagged(table, features, data.is_part)
 
 
 def with_truth(model: Any, data: Dataset, target: str | None = None, labels: Path | None = None) -> Dataset:
@@ -220,7 +233,7 @@ def true_codes(model: Any, data: Dataset) -> Array:
     truth = np.where(np.array(places) < 0, stripped, places)[codes]
     if unseen := Counter(labels[code] for code in codes[truth < 0]):
         named = listing(f"{label!r} ({counted(count, 'row')})" for label, count in unseen.most_common())
-        if 2 * unseen.total() > len(truth):
+        if 2 * unseen.total() > len(truth) and not (data.is_part and unseen.total() < len(truth)):
             raise InputError(
                 f"most labels are not the model's classes. Here: {named}. In training: {listing(map(repr, classes))}."
             )

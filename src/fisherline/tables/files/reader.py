@@ -43,6 +43,14 @@ def read_table(
         raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
 
 
+def read_content(
+    content: Content, source: str, options: ReadOptions, as_text: Collection[str], expected: Sequence[str] | None
+) -> Table:
+    """The same for bytes that are at hand, such as one part of a large file."""
+    reading = Reading(source, options, frozenset(map(column_key, as_text)), expected)
+    return _reader_for(content.read(_HEAD_BYTES), reading)(content, reading)
+
+
 def _reader_for(head: bytes, reading: Reading) -> Callable[[Content, Reading], Table]:
     if head.startswith(_PARQUET_MAGIC):
         return read_parquet

@@ -79,6 +79,7 @@ class Reading:
     options: ReadOptions = AUTOMATIC
     text_keys: frozenset[str] = frozenset()
     expected: Sequence[str] | None = None
+    keeps_nan: bool = False  # spares a pass over typed numbers, where the caller takes NaN for missing too
     notes: list[str] = field(default_factory=list)
     _columns_by_remark: dict[str, list[str]] = field(default_factory=dict)
 

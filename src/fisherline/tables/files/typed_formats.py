@@ -15,11 +15,17 @@ def read_parquet(content: Content, reading: Reading) -> Table:
     try:
         scan = pl.scan_parquet(content.origin, glob=False, hive_partitioning=False)
         reading.check_width(len(scan.collect_schema()))
-        columns = _plain_columns(scan.collect(), reading)
+        frame = scan.collect()
     except pl.exceptions.PolarsError as error:
         raise reading.error(f"the Parquet data is cut short or damaged ({_first_line(error)}).") from error
-    # The writer chose these types, so text that looks like numbers stays text.
-    columns = [tidied(column, reading) if column.dtype == pl.String else column for column in columns]
+    return typed_table(frame, reading)
+
+
+def typed_table(frame: pl.DataFrame, reading: Reading) -> Table:
+    """The writer chose these types, so text that looks like numbers stays text."""
+    columns = [
+        tidied(column, reading) if column.dtype == pl.String else column for column in _plain_columns(frame, reading)
+    ]
     return reading.table(columns, True, None)
 
 
@@ -80,7 +86,8 @@ def _plain(column: pl.Series, reading: Reading) -> pl.Series:
         reading.remark("durations were read as seconds.", column.name)
         column = column.dt.total_microseconds() / 1e6
     elif dtype.is_numeric() and not dtype.is_integer():
-        column = without_nan(column if dtype == pl.Float32 else column.cast(pl.Float64))
+        column = column if dtype == pl.Float32 else column.cast(pl.Float64)
+        column = column if reading.keeps_nan and not reading.stays_text(column.name) else without_nan(column)
     elif isinstance(dtype, pl.Datetime) and dtype.time_zone:
         reading.remark("times with a zone were converted to UTC.", column.name)
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
