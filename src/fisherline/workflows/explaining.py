@@ -138,7 +138,8 @@ class Explainer:
         surprises = self.features.surprises if is_naive(rule) else []
         keys = np.column_stack([pairs, *(np.isin(rows, each.rows) for each in surprises)])
         order = np.lexsort(keys.T)
-        for group in np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1):
+        groups = np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1) if len(rows) else []
+        for group in tracked(groups, "Explaining", len(groups)):
             toward, versus, *marks = keys[group[0]].tolist()
             reduced, score = rule, lead(rule, toward, versus)
             base, changes = score.at(start), {}
@@ -152,8 +153,7 @@ class Explainer:
 
     def _chunks(self, rows: Array, pairs: Array) -> Iterator[tuple[Array, float, Any]]:
         """Positions, their baseline's score, and their parts, which are sparse if `by_entries`."""
-        groups = list(self._groups(rows, pairs)) if len(rows) else []
-        for at, score, base, changes in tracked(groups, "Explaining", len(groups)):
+        for at, score, base, changes in self._groups(rows, pairs):
             X = as_seen(self.model, take_rows(self.features.X, rows[at]))
             if isinstance(X, Csr) and self.by_entries:
                 yield at, base, (X.to_scipy() * score.weights).tocsr()

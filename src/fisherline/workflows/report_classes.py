@@ -216,7 +216,8 @@ def _add_calibration(report: Report, evidence: Evidence, scored: Scored, names: 
         raise InputError("This model's scores are not probabilities.")
     truth, weights, proba = evidence.block.y, evidence.block.row_weights(), np.exp(np.minimum(scored.log_proba, 0))
     caption = "On the dotted line, probabilities mean what they say. Bars are 95% intervals."
-    plot = partial(plots.calibration, truth, proba, classes=names, weights=weights)
+    positive = names[_positive(evidence.model)] if len(names) == 2 else None
+    plot = partial(plots.calibration, truth, proba, positive=positive, classes=names, weights=weights)
     report.sections.append(Section("calibration", "Calibration", evidence.basis, caption, plot))
     sureness = proba.max(axis=1)
     stated, right = (np.average(values, weights=weights) for values in (sureness, proba.argmax(axis=1) == truth))
@@ -253,12 +254,15 @@ def _wrong_section(evidence: Evidence, scored: Scored, names: Array) -> Section:
     worst = np.argsort(-leads, kind="stable")[:_WRONG_ROWS]
     rows, leads = wrong[worst], leads[worst]
     pairs = np.c_[scored.codes[rows], truth[rows]].astype(int)
-    sureness = leads if scored.log_proba is None else np.exp(scored.log_proba[rows, pairs[:, 0]])
+    if scored.log_proba is None:
+        headings, numbers = ["margin"], leads[:, None]
+    else:
+        headings, numbers = ["P(label)", "P(predicted)"], np.exp(scored.log_proba[rows[:, None], pairs[:, ::-1]])
     lines = [
-        (evidence.locate(int(row)), names[true], names[said], float(sure))
-        for row, (said, true), sure in zip(rows, pairs, sureness, strict=True)
+        (evidence.locate(int(row)), names[true], names[said], *values)
+        for row, (said, true), values in zip(rows, pairs, numbers.tolist(), strict=True)
     ]
-    table = Table(("where", "label", "predicted", "margin" if scored.log_proba is None else "probability"), lines)
+    table = Table(("where", "label", "predicted", *headings), lines)
     caption = f"The worst {len(rows)} of {counted(len(wrong), 'error')}. Check their labels and values first."
     section = Section("wrong", "Most confidently wrong rows", evidence.basis, caption, table=table, wide=True)
     return with_pushes(section, evidence, rows, pairs)

@@ -20,6 +20,7 @@ from fisherline.errors import InputError, counted
 from fisherline.models.summary_learner import SummaryLearner
 from fisherline.rules.derived import Votes
 from fisherline.rules.linear import LinearRule
+from fisherline.rules.naive import NaiveRule
 from fisherline.tables.text_column import Text
 from fisherline.workflows.explain_baseline import feature_moments
 from fisherline.workflows.explaining import Explainer, phrase_table, rival_pairs
@@ -27,7 +28,7 @@ from fisherline.workflows.report_evidence import Evidence, optional
 
 _LISTED, _WORDS, _PUSHES = 20, 12, 3
 _SAMPLED_ROWS = 5000
-_MOST_JACKKNIFED = 1500
+_MOST_JACKKNIFED, _MOST_RIDGE_ENTRIES = 1500, 2_000_000
 _TEXT_SHOWN = 200
 
 
@@ -68,9 +69,14 @@ def _add_coefficients(report: Report, evidence: Evidence) -> None:
     if not has_intervals and (jackknifed := _jackknifed(evidence)) is not None:
         table, has_intervals = jackknifed, True
         caption += f" The 95% intervals are a jackknife over the {len(evidence.folds)} folds."
+        caption += " They show how the estimates vary, not the bias from the penalty." * hasattr(model, "statistics_")
     elif not has_intervals:
         why = next((note for note in report.summary.notes if "no standard errors" in note), "")
         caption += f" {why}"
+    if isinstance(model.rule_, NaiveRule) and "class" in table.columns:
+        # These are log-probabilities, of which only the differences between classes matter.
+        table = table.with_columns(pl.col("estimate") - pl.mean("estimate").over("term"))
+        caption += " The average over the classes is subtracted."
     spreads = pl.DataFrame({"term": model.feature_names(), "spread": _spreads(evidence)}).unique("term", keep="first")
     if model.schema_ is not None:
         spreads = spreads.filter(
@@ -101,18 +107,21 @@ def _spreads(evidence: Evidence) -> Array:
 
 
 def _jackknifed(evidence: Evidence) -> pl.DataFrame | None:
-    """For closed-form linear models, whose coefficients are smooth in the rows and quick to refit."""
+    """Where coefficients are smooth in the rows, as a closed form's and a ridge's are, and quick to refit."""
     model, count = evidence.model, len(evidence.folds)
-    suits = isinstance(model, SummaryLearner) and isinstance(model.rule_, LinearRule)
-    if not suits or count < 5 or model.rule_.shape[1] > _MOST_JACKKNIFED:
+    if not isinstance(model.rule_, LinearRule) or count < 5 or model.rule_.shape[1] > _MOST_JACKKNIFED:
+        return None
+    is_ridge = hasattr(model, "statistics_") and model.statistics_.penalised
+    is_ridge = is_ridge and not np.any(getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 0)))
+    is_ridge = is_ridge and getattr(model, "penalty", None) != "l1" and evidence.block.X.size <= _MOST_RIDGE_ENTRIES
+    if not (is_ridge or isinstance(model, SummaryLearner)):
         return None
     refits = np.array([rule.weights for rule in model.fresh()._fold_rules(evidence.rows, evidence.folds)])
     half = np.pad(stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * refits.var(axis=0)), ((0, 0), (1, 0)))
     weights, intercept = model.rule_.weights, model.rule_.intercept
     theta = np.c_[intercept, weights]
-    return coefficient_table(
-        model.feature_names(), weights, intercept, model.classes_, lower=theta - half, upper=theta + half
-    )
+    classes, ends = getattr(model, "classes_", None), {"lower": theta - half, "upper": theta + half}
+    return coefficient_table(model.feature_names(), weights, intercept, classes, **ends).fill_nan(None)
 
 
 def _add_phrases(report: Report) -> None:

@@ -21,6 +21,7 @@ from fisherline.tables.encoding import Encoded
 
 _CURVE_ROWS, _CURVE_TEXTS, _CURVE_ENTRIES = 50_000, 8000, 5_000_000
 _REPEATED_UP_TO = 3000
+_WIDE_GAP = 0.04
 
 
 @dataclass
@@ -138,14 +139,15 @@ def add_learning_curve(report: Report, evidence: Evidence) -> None:
     caption += f" From a sample of {len(rows):,}." * bool(len(rows) < np.count_nonzero(block.row_weights()))
     caption += " The bands span the four quarters." * (len(tests) > 1)
     caption += " Costs and thresholds are not applied." * hasattr(evidence.model, "decision_")
+    caption += " Shares under -1 are drawn at -1." * bool(unseen.min() == -1)
     plot = partial(plots.learning_curve, sizes, seen, unseen, label=label)
     report.sections.append(Section("learning", "Learning curve", f"{TRAINING} and {HELD_OUT}", caption, plot))
     last, gap = unseen[-1].mean(), seen[-1].mean() - unseen[-1].mean()
-    advice = (
-        "so the model leans on accidents of its rows: more rows, fewer columns or a stronger penalty may help"
-        if gap > 0.04
-        else "so more rows alone are unlikely to help much"
-    )
+    advice = "so more rows alone are unlikely to help much"
+    if gap > _WIDE_GAP and evidence.texts is not None:
+        advice = "a gap that is usual for text and that more texts narrow"
+    elif gap > _WIDE_GAP:
+        advice = "so it leans on accidents of its rows: more rows, fewer columns or a stronger penalty may help"
     report.findings.append(
         f"Refitted on {sizes[-1]:,} rows, its {label.lower()} is {last + gap:.1%} on those and {last:.1%} on others, "
         f"{advice}."

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def add_quantities(report: Report, evidence: Evidence, scored: Block) -> None:
     report.sections.append(Section("observed", "Observed against predicted", basis, caption, plot))
     if family.power is None and np.isin(y, (0, 1)).all() and y.min() < y.max():
         outcomes = evidence.model.outcomes_
-        given = {"classes": ["0", "1"] if outcomes is None else outcomes, "weights": weights}
+        given: dict[str, Any] = {"classes": ["0", "1"] if outcomes is None else outcomes, "weights": weights}
         for name, title, draw in (
             ("roc", "ROC curve", plots.roc),
             ("precision-recall", "Precision and recall", plots.precision_recall),

@@ -48,21 +48,37 @@ def projection(
     dots, tints = points[np.concatenate(drawn)], np.repeat(palette, list(map(len, drawn)), axis=0)
     order = random.permutation(len(dots))
     size = 18 if len(dots) < 700 else 8
-    ax.scatter(*dots[order].T, size, tints[order], alpha=0.55, linewidths=0, rasterized=True)
+    ax.scatter(dots[order, 0], dots[order, 1], size, tints[order], alpha=0.55, linewidths=0, rasterized=True)
     # A few far rows must not squeeze the rest into a corner.
     bulk = np.vstack([np.quantile(dots, [0.002, 0.998], axis=0), means])
     margin = 0.08 * np.ptp(bulk, axis=0) + 1e-9
     low, high = bulk.min(axis=0) - margin, bulk.max(axis=0) + margin
     _boundaries(ax, low, high, means, spreads, np.array([weights[rows].sum() for rows in members]), palette)
-    for k, mean, spread, colour in zip(shown, means, spreads, palette, strict=True):
+    names = [short(classes[k], 18) for k in shown]
+    places = low + (high - low) * _apart((means - low) / (high - low), names)
+    for name, place, mean, spread, colour in zip(names, places, means, spreads, palette, strict=True):
         variances, axes = np.linalg.eigh(spread)
         width, height = 2 * np.sqrt(2 * np.log(2) * np.maximum(variances, 0))
         angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
         ax.add_patch(Ellipse(mean, width, height, angle=angle, fill=False, edgecolor=colour, linewidth=1.4))
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "alpha": 0.9}
-        ax.text(mean[0], mean[1], short(classes[k], 18), ha="center", va="center", fontsize=9, color=INK, bbox=box)
+        ax.plot(*np.transpose([mean, place]), color=colour, linewidth=0.8)
+        ax.text(place[0], place[1], name, ha="center", va="center", fontsize=9, color=INK, bbox=box)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return finish(ax, path, "First discriminant", "Second discriminant")
+
+
+def _apart(points: Array, names: list[str]) -> Array:
+    """The nearest free place for each name, in fractions of the axis."""
+    steps = np.stack(np.meshgrid(*[np.linspace(-0.3, 0.3, 41)] * 2), axis=-1).reshape(-1, 2)
+    steps = steps[np.argsort(np.vecdot(steps, steps))]
+    halves = np.array([(0.01 + 0.007 * (len(name) + len(name.encode())) / 2, 0.022) for name in names])
+    places = points.copy()
+    for at in range(len(points)):
+        tried = np.clip(points[at] + steps, halves[at], 1 - halves[at])
+        clashes = (abs(tried[:, None] - places[:at]) < halves[at] + halves[:at]).all(axis=2).sum(axis=1)
+        places[at] = tried[clashes.argmin()]
+    return places
 
 
 def _boundaries(ax: Axes, low: Array, high: Array, means: Array, spreads: Array, totals: Array, palette: Array) -> None:
@@ -89,10 +105,8 @@ def histograms(
     classes, codes, weights = coded(y, classes, weights)
     scores, ax = per_row(scores, len(codes), "scores").ravel(), begin(ax, path)
     shown = commonest(codes, weights)
-    marks = [
-        *np.ravel([np.quantile(scores[codes == k], [0.01, 0.99]) for k in shown]),
-        *[threshold] * (threshold is not None),
-    ]
+    marks = np.ravel([np.quantile(scores[codes == k], [0.01, 0.99]) for k in shown])
+    marks = marks if threshold is None else np.append(marks, threshold)
     edges = np.histogram_bin_edges(marks, int(np.clip(np.sqrt(len(scores)) * 1.5, 10, 60)))
     for k, colour in zip(shown, colours(len(shown)), strict=True):
         counts = np.histogram(np.clip(scores[codes == k], edges[0], edges[-1]), edges, weights=weights[codes == k])[0]

@@ -36,15 +36,21 @@ def _by_class(values: Any, n_rows: int, n_classes: int, name: str) -> Array:
     return values
 
 
+def _singled_out(classes: Array, positive: Any) -> int | None:
+    if positive is None:
+        return 1 if len(classes) == 2 else None
+    if positive not in classes.tolist():
+        raise InputError(f"There is no class {positive!r}.")
+    return classes.tolist().index(positive)
+
+
 def _counts(y: Any, scores: Any, classes: Any, weights: Any, positive: Any) -> Iterator[tuple[str, Array, Array]]:
     """Each class's name, and its hits and false alarms as the threshold falls."""
     classes, codes, weights = coded(y, classes, weights)
     scores, shown = _by_class(scores, len(codes), len(classes), "scores"), commonest(codes, weights)
     if len(shown) < 2:
         raise InputError("The rows have only one class.")
-    if positive is not None and positive not in classes.tolist():
-        raise InputError(f"There is no class {positive!r}.")
-    wanted = [classes.tolist().index(positive)] if positive is not None else [1] if len(classes) == 2 else shown
+    wanted = shown if (k := _singled_out(classes, positive)) is None else [k]
     kept = weights > 0
     for k in wanted:
         column = scores[:, k] if scores.shape[1] > 1 else scores[:, 0] * (2 * k - 1)
@@ -59,7 +65,7 @@ def _draw(ax: Axes, curves: list[tuple[float, str, Array, Array]], title: str, c
         moved = np.diff(travelled) > 0
         kept = np.r_[True, moved] | np.r_[moved, True]
         if at < _MOST_NAMED:
-            ax.plot(x[kept], y[kept], color=colours(at + 1)[at], label=f"{area:.3f}  {name}", drawstyle=style)
+            ax.plot(x[kept], y[kept], color=colours(at + 1)[at], label=f" {name} ({area:.3f})", drawstyle=style)
         else:
             ax.plot(x[kept], y[kept], color=GREY, linewidth=0.6, zorder=1, drawstyle=style)
     ax.legend(title=title + ", lowest" * many, loc=corner, fontsize=8.5, title_fontsize=8.5, edgecolor="none")
@@ -110,15 +116,25 @@ def precision_recall(
 
 
 def calibration(
-    y: Any, proba: Any, *, classes: Any = None, weights: Any = None, ax: Axes | None = None, path: Destination = None
+    y: Any,
+    proba: Any,
+    *,
+    positive: Any = None,
+    classes: Any = None,
+    weights: Any = None,
+    ax: Axes | None = None,
+    path: Destination = None,
 ) -> Axes:
-    """Stated probability against observed share, with 95% intervals: of the second of two classes, or the likeliest."""
+    """Stated probability against observed share, with 95% intervals.
+
+    It is that of `positive`; by default, of the second of two classes, or else of each row's likeliest.
+    """
     classes, codes, weights = coded(y, classes, weights)
     proba = _by_class(proba, len(codes), len(classes), "probabilities")
     if proba.min() < 0 or proba.max() > 1:
         raise InputError("A calibration curve needs probabilities, from 0 to 1.")
-    two = len(classes) == 2
-    stated, happened = (proba[:, -1], codes == 1) if two else (proba.max(axis=1), codes == proba.argmax(axis=1))
+    proba, k = np.c_[1 - proba, proba] if proba.shape[1] == 1 else proba, _singled_out(classes, positive)
+    stated, happened = (proba.max(axis=1), codes == proba.argmax(axis=1)) if k is None else (proba[:, k], codes == k)
     # Rounding keeps a crowd of near-certain rows from using up the bins.
     bins = equal_bins(np.round(stated, 2), weights, int(np.clip(len(codes) // 20, 4, 15)))
     totals = np.bincount(bins, weights)
@@ -131,7 +147,7 @@ def calibration(
     ax.vlines(x, low, high, color=BLUE, alpha=0.45)
     ax.plot(x, share, "o-", color=BLUE, markersize=4)
     ax.set(xlim=_UNIT, ylim=_UNIT)
-    subject = short(classes[1]) if two else "the likeliest class"
+    subject = "the likeliest class" if k is None else short(classes[k])
     return finish(ax, path, f"Stated probability of {subject}", "Observed share")
 
 

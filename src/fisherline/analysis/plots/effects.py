@@ -46,7 +46,8 @@ def coefficients(
     ax, estimates = begin(ax, path, listed_size(len(names))), table["estimate"].to_numpy()
     tints = np.where(estimates < 0, ORANGE, BLUE).tolist()
     if "lower" in table.columns:
-        ax.hlines(range(len(names)), *table.select("lower", "upper").cast(pl.Float64).to_numpy().T, colors=tints)
+        lower, upper = table.select("lower", "upper").cast(pl.Float64).to_numpy().T
+        ax.hlines(range(len(names)), lower, upper, colors=tints)
     ax.scatter(estimates, range(len(names)), 20, tints)
     _name_lines(ax, names)
     return finish(ax, path, label, "")
