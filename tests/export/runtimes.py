@@ -67,7 +67,12 @@ def run(runtime, model, data):
 def check(runtime, model, data, given=None, tolerance=1e-8):
     """The runtime, on `given` if that is another spelling of the data, agrees with the classifier."""
     results = run(runtime, model, data if given is None else given)
-    assert results["prediction"].tolist() == model.predict(data).tolist()
+    # Rounding settles an exact tie, which a perceptron's whole steps can give. Nothing else may differ.
+    for row in np.flatnonzero(results["prediction"] != model.predict(data)):
+        assert getattr(model, "decision_rule_", None) is None
+        scores = model.decision_function(data)[row]
+        scores = scores if scores.ndim else np.array([0, scores])
+        assert scores.max() - scores[model.classes_.tolist().index(results["prediction"][row])] < 1e-11
     assert ("probabilities" in results) == hasattr(model, "predict_proba")
     if "probabilities" in results:
         assert_allclose(results["probabilities"], model.predict_proba(data), rtol=0, atol=tolerance)
