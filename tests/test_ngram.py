@@ -108,6 +108,17 @@ def test_perplexity_is_per_word_whatever_the_batches():
     assert model.perplexity(map(" ".join, [*document, []] * 100)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("order", [2, 3, 6])
+def test_the_trie_and_the_hash_table_give_the_same_bits(order):
+    train = zipf_text(3000)
+    model, test = NgramModel(order).fit(train), [*zipf_text(100, 1), [], list(chain(*train[:100]))]
+    first = model.log_probabilities(test)
+    assert model._scorer.table is None
+    model.perplexity(train * 5)
+    assert model._scorer.table is not None
+    assert model.log_probabilities(test).tolist() == first.tolist()
+
+
 def test_interpolation_weights_are_the_likeliest():
     train, held_out = zipf_text(60), zipf_text(15, 1)
     model = NgramModel(3, "interpolation").fit(train, held_out)
@@ -130,6 +141,7 @@ def test_units_markers_and_rare_words():
     assert scores(["<s> a , b </s>", "", " a\tc "], "<s> a , b") == plain
     assert scores(["A, b", "a C"], "a, B", unit="text") == plain
     assert scores([" 北  京\n", "北大"], "北\t京", unit="character") == plain
+    assert scores(["é , b", "é c"], "e\u0301 , b") == scores(["e\u0301 , b", "e\u0301 c"], "é , b") == plain
     assert scores(["a b a", "a c"], "a b", min_count=2) == scores(["a <unk> a", "a </s> </s>"], "a z")
 
 

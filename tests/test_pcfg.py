@@ -172,6 +172,10 @@ def test_the_model_file_keeps_the_grammar(tmp_path, build):
         PCFG().restore(state | {"grammar_": (labels, binary, rights + len(labels), *rest)})
 
 
+def test_accents_match_composed_or_apart():
+    assert PCFG.from_string("S -> 'café'").parse("cafe\u0301").complete
+
+
 def test_other_spellings_of_a_grammar():
     grammar = PCFG.from_string("N' → “it's” | '#' # equal\r\n%start S\r\nS-->N' PRP$ |\r\n N'\r\nPRP$->'|'")
     assert grammar.parse("it's |") == (Tree.of("(S (N' it's) (PRP$ |))"), math.log(0.25))

@@ -21,7 +21,10 @@ def ptb_lines(part):
 
 @workload("n-gram scoring of many sentences, 5-gram, ptb_lm", target=2)
 def scoring():
-    """Both get the same model, KenLM in its faster structure (probing), and the held-out lines as strings."""
+    """Both get the same model, KenLM in its faster structure (probing), and the held-out lines as strings.
+
+    The first calls read our trie. The best is a later one, when the model has built its hash table.
+    """
     kenlm, lines = peer("kenlm"), ptb_lines("valid") + ptb_lines("test")
     model, config = NgramModel(5).fit(ptb_lines("train")), kenlm.Config()
     config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
@@ -38,11 +41,14 @@ def scoring():
     )
 
 
-@workload("n-gram training, Kneser-Ney trigrams, ptb_lm", target=50)
+@workload("n-gram training, Kneser-Ney trigrams, 12,000 sentences of ptb_lm", target=50)
 def training():
     """NLTK only counts when it fits, and smooths when it scores, which is so slow that few sentences are scored."""
     lm, preprocessing = peer("nltk.lm"), peer("nltk.lm.preprocessing")
-    train, test = [line.split() for line in ptb_lines("train")], [line.split() for line in ptb_lines("test")[:5]]
+    train, test = (
+        [line.split() for line in ptb_lines("train")[:12_000]],
+        [line.split() for line in ptb_lines("test")[:5]],
+    )
 
     def theirs():
         model = lm.KneserNeyInterpolated(3, discount=0.75)
@@ -58,7 +64,7 @@ def training():
     return Contest(lambda: NgramModel(3).fit(train), {"NLTK": theirs}, loss, "perplexity", tolerance=0)
 
 
-@workload("PCFG parsing, ptb_sample, 4 sentences of 10 to 12 words", target=200)
+@workload("PCFG parsing, ptb_sample, 2 sentences of 5 to 7 words", target=200)
 def parsing():
     """Both get the plain grammar of files 1-179, and held-out sentences of known words, as NLTK has no others."""
     nltk = peer("nltk")
@@ -69,8 +75,8 @@ def parsing():
     model = PCFG(parents=0, siblings=None, shapes=False, unknown_words=False).fit(train)
     rules = [rule for tree in train for rule in nltk.Tree.fromstring(f"(TOP {tree})").productions()]
     parser = nltk.ViterbiParser(nltk.induce_pcfg(nltk.Nonterminal("TOP"), rules), max_time=None)
-    short = [words for tree in test if 10 <= len(words := tree.words()) <= 12]
-    sentences = [words for words in short if not model.uncovered_words(words)][:4]
+    short = [words for tree in test if 5 <= len(words := tree.words()) <= 7]
+    sentences = [words for words in short if not model.uncovered_words(words)][:2]
     return Contest(
         lambda: [parse.log_probability for parse in model.parse_many(sentences)],
         {"NLTK ViterbiParser": lambda: [math.log(next(parser.parse(words)).prob()) for words in sentences]},

@@ -4,6 +4,7 @@ A sentence is framed as <s> w1 ... wn </s>. Everything after <s> is predicted, s
 """
 
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -17,6 +18,7 @@ from fisherline.errors import InputError
 from fisherline.language.batches import map_batches, runs
 from fisherline.models.inputs import check_number
 from fisherline.rows.progress import tracked
+from fisherline.rows.threads import thread_count
 from fisherline.store.persistent import Persistent
 from fisherline.text.corpus import EDGES
 from fisherline.text.strings import Documents, Strings, bounds_of, code_points
@@ -35,7 +37,7 @@ UNITS = ("word", "character", "text")
 MARKERS = (*EDGES, "<unk>")
 START, END, UNKNOWN = range(3)
 
-_BATCH_TOKENS = 1 << 15
+_BATCH_TOKENS = 1 << 16
 _CHARACTERS_PER_WORD = 5
 _CHUNK_SENTENCES = 1 << 14
 
@@ -116,7 +118,7 @@ class SentenceModel(Persistent):
     def _framed(self, sentences: Sequence[Sentence]) -> tuple[Array, Array]:
         self._check_fitted()
         text = tokens_of(sentences, self.unit)
-        return framed(self.vocabulary_.lookup(text.tokens, UNKNOWN), text.bounds)
+        return framed(looked_up(self.vocabulary_, text.tokens, UNKNOWN), text.bounds)
 
     def _totals(self, sentences: Iterable[Sentence]) -> Array:
         """For each sentence: its log probability, the same without unknown words, its words, its unknown words."""
@@ -131,7 +133,7 @@ class SentenceModel(Persistent):
         parts = [np.zeros((0, 4))]
         for chunk in chunks_of(sentences):
             by_word = isinstance(chunk[0], str) and self.unit != "character"
-            ranges = runs(_bounds(chunk), _BATCH_TOKENS * (_CHARACTERS_PER_WORD if by_word else 1))
+            ranges = _even_ranges(_bounds(chunk), _BATCH_TOKENS * (_CHARACTERS_PER_WORD if by_word else 1))
             parts += map_batches(totals_of, [chunk[first:last] for first, last in ranges], "Scoring")
         return np.concatenate(parts)
 
@@ -172,9 +174,20 @@ def tokens_of(sentences: Sequence[Any], unit: str) -> Documents:
     words = split(sentences)
     if unit == "word":
         return words
-    lines = list(map(" ".join, words.tolist()))
+    lines = [unicodedata.normalize("NFC", " ".join(line)) for line in words.tolist()]
     places = np.arange(sum(map(len, lines)) + 1)
     return Documents(Strings(code_points("".join(lines)), places[:-1], places[1:]), _bounds(lines))
+
+
+def looked_up(vocabulary: Vocabulary, tokens: Strings, unknown: int) -> Array:
+    """Each token's number. One that is not there as written may be, with its accents composed or apart."""
+    ids = vocabulary.lookup(tokens, unknown)
+    for form in ("NFC", "NFD") if tokens.chars.max(initial=0) > 127 else ():
+        missing = np.flatnonzero(ids == unknown)
+        words = tokens.take(missing).tolist()
+        if not unicodedata.is_normalized(form, " ".join(words)):
+            ids[missing] = vocabulary.lookup(Strings.of([unicodedata.normalize(form, word) for word in words]), unknown)
+    return ids
 
 
 def framed(ids: Array, bounds: Array, keep_empty: bool = True) -> tuple[Array, Array]:
@@ -189,6 +202,13 @@ def _bounds(sentences: Sequence[Sentence]) -> Array:
         return bounds_of(np.fromiter(map(len, sentences), np.int64, len(sentences)))
     except TypeError:
         raise InputError("Each sentence must be a string or a list of tokens.") from None
+
+
+def _even_ranges(bounds: Array, size: int) -> list[tuple[int, int]]:
+    """Ranges of at most about `size`, and as many for each thread. A sentence's score does not depend on its range."""
+    total, threads = int(bounds[-1]), thread_count()
+    rounds = -(-total // (size * threads))
+    return runs(bounds, max(size // 16, -(-total // max(1, rounds * threads))))
 
 
 def _drawn(probabilities: Array, temperature: float, random: np.random.Generator) -> int:

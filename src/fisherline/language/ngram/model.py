@@ -11,7 +11,8 @@ from fisherline.arrays import Array
 from fisherline.errors import DataWarning, InputError, listing
 from fisherline.language.ngram import smoothing as smoothings
 from fisherline.language.ngram.counting import numbered
-from fisherline.language.ngram.trie import MAX_ORDER, checked_levels, next_probabilities, word_scores
+from fisherline.language.ngram.scorer import Scorer
+from fisherline.language.ngram.trie import MAX_ORDER, checked_levels, next_probabilities
 from fisherline.language.sentence_model import (
     MARKERS,
     START,
@@ -21,6 +22,7 @@ from fisherline.language.sentence_model import (
     SentenceModel,
     chunks_of,
     framed,
+    looked_up,
     tokens_of,
 )
 from fisherline.models.inputs import check_choice, check_number
@@ -91,7 +93,7 @@ class NgramModel(SentenceModel):
             smoothing = smoothings.interpolation(weights)
             del parts
         self.levels_ = smoothings.estimate(ids, len(vocabulary), self.order, smoothing)
-        self.vocabulary_, self.weights_ = vocabulary, weights
+        self.vocabulary_, self.weights_, self._scorer = vocabulary, weights, Scorer(self.levels_)
         self.discounts_ = np.array(kneser_ney.discounts, float) if smoothing is kneser_ney else None
         self.diagnostics_: tuple[str, ...] = ()
         if kneser_ney.fallbacks:
@@ -117,13 +119,15 @@ class NgramModel(SentenceModel):
 
     def _held_out_ids(self, sentences: Iterable[Sentence], vocabulary: Vocabulary) -> Array:
         texts = (tokens_of(chunk, self.unit) for chunk in chunks_of(sentences))
-        parts = [framed(vocabulary.lookup(text.tokens, UNKNOWN), text.bounds, keep_empty=False)[0] for text in texts]
+        parts = [
+            framed(looked_up(vocabulary, text.tokens, UNKNOWN), text.bounds, keep_empty=False)[0] for text in texts
+        ]
         if not sum(map(len, parts)):
             raise InputError("The held-out text is empty.")
         return np.concatenate(parts)
 
     def _scores(self, ids: Array) -> Array:
-        return word_scores(self.levels_, ids)
+        return self._scorer(ids)
 
     def _next_probabilities(self, history: Array) -> Array:
         return next_probabilities(self.levels_, history)
@@ -144,7 +148,7 @@ class NgramModel(SentenceModel):
         vocabulary, levels, unit, notes = read_arpa(path, unit, encoding)
         model = cls(len(levels), unit=unit)
         model.levels_, model.vocabulary_, model.diagnostics_ = levels, vocabulary, notes
-        model.discounts_ = model.weights_ = None
+        model.discounts_, model.weights_, model._scorer = None, None, Scorer(levels)
         for note in notes:
             warnings.warn(f"{path}: {note}", DataWarning, stacklevel=2)
         return model
@@ -177,7 +181,7 @@ class NgramModel(SentenceModel):
         if tuple(vocabulary.strings[marker] for marker in range(len(MARKERS))) != MARKERS:
             raise ValueError("the vocabulary lacks its markers")
         levels = checked_levels(state["levels_"], len(vocabulary))
-        super().restore(state | {"vocabulary_": vocabulary, "levels_": levels})
+        super().restore(state | {"vocabulary_": vocabulary, "levels_": levels, "_scorer": Scorer(levels)})
 
 
 def _divided(ids: Array) -> tuple[Array, Array]:

@@ -52,7 +52,7 @@ def descend(levels: Sequence[Level], ids: Array) -> Iterator[tuple[Array, Array]
     yield nodes, scores
     for above, level in pairwise(levels):
         contexts, nodes = nodes, find_children(above, level, nodes[:-1], ids[1:], shift=1)
-        _back_off(contexts, nodes, above.backoffs, level.scores, scores)
+        _back_off(contexts, nodes, above.backoffs, level.scores, scores, np.empty(2 * _BLOCK, np.int32))
         yield nodes, scores
 
 
@@ -61,14 +61,6 @@ def find_children(above: Level, level: Level, parents: Array, words: Array, shif
     found = np.full(shift + len(parents), ABSENT, np.int32)
     _search(above.children, level.words, parents, words, found[shift:], np.empty(3 * _BLOCK, np.int32))
     return found
-
-
-def word_scores(levels: Sequence[Level], ids: Array) -> Array:
-    """Natural logarithms for framed sentences laid end to end."""
-    *_, (_, scores) = descend(levels, ids)
-    scores *= np.float32(math.log(10))
-    scores[ids == START] = 0
-    return scores
 
 
 def next_probabilities(levels: Sequence[Level], history: Array) -> Array:
@@ -135,9 +127,18 @@ def _search(children: Codes, words: Codes, parents: Codes, wanted: Codes, found:
 
 
 @kernel
-def _back_off(contexts: Codes, nodes: Codes, backoffs: Singles, own: Singles, scores: OutSingles) -> None:
-    for i in range(1, len(nodes)):
-        if nodes[i] != ABSENT:
-            scores[i] = own[np.uint64(nodes[i])]
-        elif contexts[i - 1] != ABSENT:
-            scores[i] += backoffs[np.uint64(contexts[i - 1])]
+def _back_off(
+    contexts: Codes, nodes: Codes, backoffs: Singles, own: Singles, scores: OutSingles, scratch: OutCodes
+) -> None:
+    """Positions are sorted into hits and misses first, so that no cache miss waits on a guessed branch."""
+    hits, misses = scratch[:_BLOCK], scratch[_BLOCK:]
+    for base in range(1, len(nodes), _BLOCK):
+        n_hits = n_misses = np.uint64(0)
+        for i in range(np.uint64(base), np.uint64(min(base + _BLOCK, len(nodes)))):
+            hits[n_hits] = misses[n_misses] = i
+            n_hits += np.uint64(nodes[i] != ABSENT)
+            n_misses += np.uint64((nodes[i] == ABSENT) & (contexts[i - np.uint64(1)] != ABSENT))
+        for k in range(n_hits):
+            scores[np.uint64(hits[k])] = own[np.uint64(nodes[np.uint64(hits[k])])]
+        for k in range(n_misses):
+            scores[np.uint64(misses[k])] += backoffs[np.uint64(contexts[np.uint64(misses[k] - 1)])]

@@ -16,7 +16,7 @@ from fisherline.language.pcfg.notation import read_grammar
 from fisherline.language.pcfg.treebank import RuleCounts
 from fisherline.language.pcfg.trees import Tree
 from fisherline.language.pcfg.word_classes import class_of, learned_lexicon
-from fisherline.language.sentence_model import Sentence, chunks_of, tokens_of
+from fisherline.language.sentence_model import Sentence, chunks_of, looked_up, tokens_of
 from fisherline.language.source_text import SourceText
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.rows.progress import tracked
@@ -130,7 +130,7 @@ class PCFG(Persistent):
     def _rows(self, words: list[str]) -> Array:
         """Each word's row of the lexicon, or -1."""
         tokens, vocabulary = Strings.of(words), self.vocabulary_
-        rows = vocabulary.lookup(tokens)
+        rows = looked_up(vocabulary, tokens, UNKNOWN)
         if len(self.classes_of_words_) and (unknown := np.flatnonzero(rows == UNKNOWN)).size:
             rows[unknown] = vocabulary.lookup(Strings.of([_respelled(words, at) for at in unknown.tolist()]))
             unknown = np.flatnonzero(rows == UNKNOWN)
