@@ -83,6 +83,17 @@ def test_row_numbers_and_give_aways_are_named(cli, table):
     )
 
 
+def test_rare_spellings_join_the_usual_one(cli, table):
+    expected = json.loads(cli("fit", "train.csv", "-t", "kind", "--json").out)["log_loss"]
+    first = pl.int_range(pl.len()) < 3
+    table.with_columns(
+        pl.when(first).then(pl.col(c).str.to_uppercase() + ".").otherwise(c) for c in ("kind", "colour")
+    ).write_csv("typed.csv")
+    outcome = cli("fit", "typed.csv", "-t", "kind", "--json")
+    assert json.loads(outcome.out)["log_loss"] == pytest.approx(expected)
+    assert "was read as" in outcome.err
+
+
 def test_unseen_levels_and_labels_are_counted_and_flagged(cli, table):
     table[2, "shop"], table[3, "kind"] = "Lima", "dog"
     table.write_csv("new.csv")

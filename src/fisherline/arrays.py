@@ -65,7 +65,7 @@ def take_rows(X: Matrix, index: Array) -> Matrix:
 def stacked(parts: list[Matrix]) -> Matrix:
     """Matrices one under another; sparse if any of them is."""
     if all(isinstance(part, np.ndarray) for part in parts):
-        return np.concatenate(parts)
+        return np.concatenate([np.asarray(part) for part in parts])
     from scipy.sparse import csr_array, vstack
 
     return Csr.of(vstack([part.to_scipy() if isinstance(part, Csr) else csr_array(part) for part in parts], "csr"))

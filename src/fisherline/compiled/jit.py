@@ -79,7 +79,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: Any) -> R:
-        variant = type(args[takes_data]) if takes_variant else None
+        variant: Any = type(args[takes_data]) if takes_variant else None
         if not takes_data:
             return compiled(False, None, variant)(*args)
         X = args[0]

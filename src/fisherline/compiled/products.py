@@ -25,6 +25,9 @@ from fisherline.compiled.simd import (
 )
 from fisherline.compiled.vectors import add_dots, add_multiples
 
+# As a NumPy integer, so that Numba does not compile `add_product` again for the literal.
+_IN_ONE_RUN: Any = np.int64(0)
+
 
 def by_storage(dense: Any, sparse: Any) -> Any:
     """One device function from its two forms, chosen when the caller is compiled."""
@@ -104,7 +107,7 @@ def _dense_scores(X: Array, start: int, stop: int, W: Array, out: Array, share: 
     tile, (row_bytes, column_bytes), ahead = X[start:stop], X.strides, address_of(X) + stop * X.strides[0]
     run = int((stop - start) * row_bytes * share)
     if W.shape[1] > 1 and column_bytes == X.itemsize:
-        add_product(tile, W, out, ahead, run, np.int64(0))
+        add_product(tile, W, out, ahead, run, _IN_ONE_RUN)
     elif W.shape[1] > 1:
         add_product(tile, W, out, address_of(tile) + 32 * row_bytes, (stop - start) * row_bytes, column_bytes)
     elif column_bytes == X.itemsize:
@@ -139,7 +142,7 @@ def _dense_transposed(X: Array, start: int, stop: int, R: Array, out: Array) -> 
     tile, (row_bytes, column_bytes), half = X[start:stop], X.strides, (stop - start) * X.strides[0] // 2
     ahead = address_of(X) + stop * row_bytes + half
     if R.shape[1] > 1:
-        add_product(tile.T, R, out, ahead, half, np.int64(0))
+        add_product(tile.T, R, out, ahead, half, _IN_ONE_RUN)
     elif column_bytes == X.itemsize:
         add_multiples(tile, first_column(R), first_column(out), ahead, row_bytes // 2, row_bytes // 2)
     else:

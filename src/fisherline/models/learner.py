@@ -41,7 +41,8 @@ class Learner(Predictor):
     def out_of_fold(self, training: Training, folds: Sequence[Array], views: Callable[[Any], list[Any]]) -> list[Array]:
         """The same for each of the rules that `views` makes from a fold's rule. Rows in no fold get zeros."""
         self._check_parameters()
-        whole, results = training.rows.collect(), []
+        whole = training.rows.collect()
+        results: list[Array] = []
         try:
             rules = zip(folds, self._fold_rules(training, folds), strict=True)
             for fold, rule in tracked(rules, "Cross-validating", len(folds)):

@@ -74,6 +74,7 @@ class LogisticModel(LogisticBase):
     C: float
     l1_ratio: float | None
     firth: bool
+    random_state: Any
 
     def __init__(
         self,

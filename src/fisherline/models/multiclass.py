@@ -183,7 +183,7 @@ class Reduction(ClassLearner):
     def _fitted(
         self, members: list[Any], sides: list[tuple[Array, Array]], counts: Array, width: int
     ) -> dict[str, Any]:
-        rules = []
+        rules: list[Any] = []
         for member, pair in zip(members, sides, strict=True):
             if member is None:
                 rules.append(
@@ -222,7 +222,7 @@ class Reduction(ClassLearner):
         if len(counts) < 2 or (started and len(counts) > len(self.classes_)):
             raise InputError("The first call of partial_fit must name all classes, and there must be two or more.")
         sides = self._sides(len(counts))
-        members = self._estimators if started else [None] * len(sides)
+        members: list[Any] = self._estimators if started else [None] * len(sides)
         for at, pair in enumerate(sides):
             if len(block := self._member_rows(training.rows.collect(), pair, len(counts))):
                 member = self._template() if members[at] is None else members[at]

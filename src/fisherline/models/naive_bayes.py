@@ -15,7 +15,7 @@ from fisherline.solvers import naive
 from fisherline.solvers.findings import Finding
 from fisherline.summaries.counts import Counts, class_counts
 from fisherline.summaries.moments import Moments, class_moments
-from fisherline.tables.column import Category
+from fisherline.tables.column import Category, Numeric
 
 if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
@@ -118,7 +118,7 @@ class MixedNaive(GaussianNaive):
         for column, term in zip(schema.columns, schema.terms, strict=False) if schema else ():
             if isinstance(column, Category):
                 categories.append((term.features, column.has_missing))
-            elif getattr(column, "has_missing", False):
+            elif isinstance(column, Numeric) and column.has_missing:
                 filled.append((term.features.start, column.mean))
         rule, findings = naive.mixed_rule(
             summary, categories, filled, self.alpha, self.var_smoothing, self._priors(summary)

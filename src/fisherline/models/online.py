@@ -97,6 +97,8 @@ class OnlineLearner(ClassLearner, LinearAttributes):
     tol: float | None
     validation_fraction: float
     warm_start: bool
+    n_iter_: int
+    n_updates_: int
     _stream: Stream
 
     _saved = (*ClassLearner._saved, "_stream", "_history", "converged_", "n_iter_", "t_", "n_updates_")
@@ -173,7 +175,7 @@ class OnlineLearner(ClassLearner, LinearAttributes):
         if self.early_stopping:
             whole = training.rows.collect()
             fold = stratified_folds(
-                whole.y, round(1 / self.validation_fraction), self._random().integers(2**31), whole.row_weights()
+                whole.y, round(1 / self.validation_fraction), int(self._random().integers(2**31)), whole.row_weights()
             )[0]
             training, held_out = training.without(fold), ArrayRows(whole.take(fold))
         statistics = ColumnStatistics.of(training.rows) if self.standardize else None

@@ -60,7 +60,7 @@ def drawn_splits(training: Training, count: int) -> list[Split]:
 
 
 def tuning_splits(training: Training, count: int, seed: int, stratified: bool) -> tuple[Training, list[Split]]:
-    """The rows to tune on, and their folds. The best summed penalty hardly depends on their number, so a sample serves."""
+    """The rows to tune on, and their folds. The best summed penalty hardly depends on their number."""
     training = training.thinned(max(_TUNING_ROWS, 20 * training.rows.shape[1]))
     if not in_memory(training.rows):
         return training, drawn_splits(training, count)

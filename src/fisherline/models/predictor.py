@@ -141,7 +141,7 @@ def _no_proba(model: Any) -> str | None:
 
 
 class Classifier(Predictor):
-    """`proba_rule_` and `decision_rule_` are there only where `rule_` does not give the probabilities or the decision."""
+    """`proba_rule_` and `decision_rule_` exist only where `rule_` does not give probabilities or decisions."""
 
     classes_: Array
 

@@ -211,11 +211,12 @@ def source_training(model: Any, source: Source, given: Schema | Recipe | None, l
         surveyed.names if lean and surveyed else None,
     )
 
-    schema, notes = head, ()
+    schema = head
+    notes: tuple[str, ...] = ()
     if head is not None and not shared:
         columns = head.by_name | (found.schema.by_name if found.schema else {})
         for name, level in recipe.reference.items():
-            category = columns[find_column(head.names, name)]
+            category: Any = columns[find_column(head.names, name)]
             columns[category.name] = category.with_reference(str(level))
         schema = replace(head, columns=tuple(columns.values()))
         notes = tuple(f"Column {name!r} is left out: {reason}." for name, reason in schema.left_out)

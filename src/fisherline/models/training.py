@@ -61,7 +61,7 @@ class Training:
         return value_error(found, functools.partial(feature_name, self.schema))
 
     def drawn_folds(self, count: int) -> list[tuple["Training", Rows]]:
-        """(rows to fit on, rows to score) for folds that need no index of the rows, so that any source can have them."""
+        """(rows to fit on, rows to score) for folds that need no index of the rows, and so suit any source."""
 
         def weighted(fold: int, inside: bool) -> Rows:
             def change(block: Block) -> Block:

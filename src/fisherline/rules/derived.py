@@ -9,7 +9,7 @@ from fisherline.arrays import Array, Matrix
 from fisherline.rules.apply import log_proba
 from fisherline.rules.rule import Scorer
 
-_LEAST_PAIR_CHANCE = 1e-7
+LEAST_PAIR_CHANCE = 1e-7
 
 
 def margins(scores: Array) -> Array:
@@ -123,7 +123,7 @@ class Coupled(Pairwise):
     def derive(self, scores: Array) -> Array:
         count, (first, second) = self.n_classes, np.triu_indices(self.n_classes, 1)
         beats = np.zeros((len(scores), count, count))
-        beats[:, second, first] = np.clip(np.exp(-np.logaddexp(0, -scores)), _LEAST_PAIR_CHANCE, 1 - _LEAST_PAIR_CHANCE)
+        beats[:, second, first] = np.clip(np.exp(-np.logaddexp(0, -scores)), LEAST_PAIR_CHANCE, 1 - LEAST_PAIR_CHANCE)
         beats[:, first, second] = 1 - beats[:, second, first]
         # Adding a matrix of ones leaves the minimiser on sum(p) = 1 alone, and makes the system regular.
         system = 1 - beats * beats.transpose(0, 2, 1)

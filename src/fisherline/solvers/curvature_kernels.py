@@ -30,7 +30,7 @@ def add_pair_grams(
     """
     n_classes, width, depth = probabilities.shape[1], len(centre), tiles.shape[1]
     X, row, tiles, grams = borrowed((X, row, tiles, grams))
-    no_prefetch = np.int64(0)
+    no_prefetch = min(depth, 0)
     for i in range(len(weights)):
         if weights[i] == 0:
             continue
@@ -57,8 +57,8 @@ def add_pair_grams(
                 if filled[pair] == depth:
                     add_gram(tiles[pair, :depth], grams[pair], no_prefetch, no_prefetch)
                     filled[pair] = 0
-    for pair in range(len(grams)):
-        add_gram(tiles[pair, : filled[pair]], grams[pair], no_prefetch, no_prefetch)
+    for each in range(len(grams)):
+        add_gram(tiles[each, : filled[each]], grams[each], no_prefetch, no_prefetch)
 
 
 @kernel

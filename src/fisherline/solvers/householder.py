@@ -15,6 +15,10 @@ _RANK_TOLERANCE = 1e-11
 _MOST_REFINED_ENTRIES = 2**18
 
 
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 @dataclass
 class Triangle:
     """R of the rows so far. Two of them merge as the R of one under the other."""
@@ -22,7 +26,7 @@ class Triangle:
     R: Array
 
     def __add__(self, other: "Triangle") -> "Triangle":
-        return Triangle(np.linalg.qr(np.vstack([self.R, other.R]), "r"))
+        return Triangle(_triangle(np.vstack([self.R, other.R])))
 
 
 def _targets(block: Block) -> Array:
@@ -51,7 +55,7 @@ def least_squares(rows: Rows, design: Design, intercept: bool) -> tuple[Array, f
     floors = _RANK_TOLERANCE * np.linalg.norm(R[:, :-1], axis=0) + ROUNDING * origins
     while len(weak := np.flatnonzero(np.abs(R.diagonal()[:-1]) <= floors)):
         columns, floors = np.delete(columns, weak[0]), np.delete(floors, weak[0])
-        R = np.linalg.qr(np.delete(R, weak[0], axis=1), "r")
+        R = _triangle(np.delete(R, weak[0], axis=1))
 
     centred_theta = np.zeros(width + 1)
     centred_theta[columns] = solve_triangular(R[:-1, :-1], R[:-1, -1]) if len(columns) else 0

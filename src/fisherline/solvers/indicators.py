@@ -48,7 +48,7 @@ def indicator_rule(
     intercept = np.where(counts > 0, shares - weights @ centre, IMPOSSIBLE)
     findings = whitening.findings
     if 2 < len(counts) <= _MOST_MASKING_CLASSES and len(masked := _masked(coordinates @ coordinates.T, shares)):
-        text = "Least squares masks these classes, which lie between others: {classes}. LDA and logistic regression do not."
+        text = "Least squares masks these classes, which lie between others: {classes}. LDA does not."
         findings.append(Finding(text, classes=masked))
     return LinearRule.of_classes(weights, intercept), findings
 
@@ -66,7 +66,7 @@ def _masked(products: Array, shares: Array) -> Array:
 
 
 def best_ridge(summary: Moments | KeptRows, total: Moments | KeptRows, scales: Array, judged: Block) -> float:
-    """The strength with the least leave-one-out squared error on the `judged` rows, which are among those summarised."""
+    """The strength with the least leave-one-out squared error on the `judged` rows, a part of all."""
     counts, roots = summary.counts, scales**-0.5
     centre, gaps = centre_and_gaps(counts, summary.means)
     gram = total.gram(roots) if isinstance(total, KeptRows) else total.within() * roots * roots[:, None]

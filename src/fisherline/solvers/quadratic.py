@@ -85,7 +85,7 @@ class ClassCovariances:
             intercept[k] -= np.log(factor.diagonal()).sum()
         findings = list(self.findings)
         if pooled_classes:
-            text = "Too few rows, or no spread in some direction, so shrunk towards the pooled covariance: class {classes}."
+            text = "Flat in some direction, so shrunk towards the pooled covariance: class {classes}."
             findings.append(Finding(text, classes=pooled_classes))
         return QuadraticRule(means, factors, intercept), findings
 

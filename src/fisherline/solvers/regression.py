@@ -182,7 +182,7 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
             moving, marks = separation.diverging(information, gradient, path.design, null.weight, _unit_curvature(path))
         step[:, -1] -= step[:, :-1] @ information.centre
         step = np.pad(step, ((len(gradient) - len(step), 0), (0, 0)))
-        gain = -np.vdot(gradient, step)
+        gain = -float(np.vdot(gradient, step))
         if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.loss:
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
             return replace(solution, theta=theta), information, marks

@@ -136,9 +136,7 @@ def _class_scatters(summary: Moments | KeptRows, rows: Rows) -> Iterator[tuple[i
 def one_class_at_a_time(rows: Rows, classes: list[int]) -> Iterator[Array]:
     """Each class's scatter matrix in turn, for when they would not all fit in memory."""
     if not in_memory(rows):
-        only = (
-            MappedRows(rows, lambda b, k=k: replace(b, y=np.where(b.y == k, 0, -1).astype(np.int32))) for k in classes
-        )  # type: ignore[misc]
+        only = (MappedRows(rows, functools.partial(_only_class, k)) for k in classes)
         return (class_moments(each, 1, "pooled").scatter[0] for each in only)
     whole = rows.collect()
 
@@ -147,3 +145,7 @@ def one_class_at_a_time(rows: Rows, classes: list[int]) -> Iterator[Array]:
         return class_moments(ArrayRows(replace(part, y=np.zeros_like(part.y))), 1, "pooled").scatter[0]
 
     return ordered_map(scatter, classes)
+
+
+def _only_class(k: int, block: Block) -> Block:
+    return replace(block, y=np.where(block.y == k, 0, -1).astype(np.int32))

@@ -161,7 +161,7 @@ def _reader(number: int, names: tuple[str, ...], X: Any, *vectors: Any) -> Calla
 
 
 def collection_source(X: Any, **vectors: Any) -> DaskSource:
-    """`vectors` holds y and any weight, exposure, offset or trials: collections split like X, or names of its columns."""
+    """`vectors` holds y and any weight, exposure, offset or trials: collections split like X, or column names."""
     vectors = {name: value for name, value in vectors.items() if value is not None}
     if "y" not in vectors:
         raise InputError("y is needed: a Dask collection, or the name of a column.")

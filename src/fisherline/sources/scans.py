@@ -60,7 +60,7 @@ def scan(
 
 @dataclass
 class Scan:
-    """Text is parsed once a fit: the survey keeps what it parsed in a temporary file. Rows without a target are skipped."""
+    """The survey keeps the text that it parsed in a temporary file. Rows without a target are skipped."""
 
     paths: list[Path]
     target: str | None

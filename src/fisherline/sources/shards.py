@@ -43,7 +43,7 @@ def estimated_cells(path: Path) -> float:
             return frame.select(pl.len()).collect().item() * len(frame.collect_schema())
         with _opened(path) as file:
             head = file.read(2**20)
-            raw = file.fileobj.tell() if isinstance(file, gzip.GzipFile) and file.fileobj else len(head)  # type: ignore[attr-defined]
+            raw = file.fileobj.tell() if isinstance(file, gzip.GzipFile) and file.fileobj else len(head)  # type: ignore[union-attr]
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError):
         return 0
     if not head or head.startswith(_WHOLE_FORMATS) or b"\n" not in head:
@@ -116,10 +116,7 @@ def _text_tables(
             try:
                 table = read_content(Content(heading + chunk), str(path), options, as_text, expected)
             except InputError as error:
-                moved = re.sub(
-                    r"(?<=, line )\d+(?=:)", lambda found, by=skipped: str(int(found[0]) + by), str(error), count=1
-                )  # type: ignore[misc]
-                raise InputError(moved) from error
+                raise InputError(_lines_moved(str(error), skipped)) from error
             places = table.places if table.places is not None else pl.Series("row", range(1, len(table.frame) + 1))
             if first is None:
                 first, above = table, places[0] - 1 if places.name == "line" else 0
@@ -128,3 +125,7 @@ def _text_tables(
             yield replace(table, places=places + skipped)
         if first is None:
             raise InputError(f"{path}: it is empty.")
+
+
+def _lines_moved(message: str, by: int) -> str:
+    return re.sub(r"(?<=, line )\d+(?=:)", lambda found: str(int(found[0]) + by), message, count=1)

@@ -14,7 +14,7 @@ from fisherline.rows.source import Block, Rows
 
 @dataclass(frozen=True)
 class Counts:
-    """counts (K,) and sums (K, p). With a `threshold`, the sums count the values above it. `negative` adds up those under 0."""
+    """counts (K,), sums (K, p), and the sum of all `negative` values. With a `threshold`, sums count what is above."""
 
     counts: Array
     sums: Array

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 class Origin:
     """`columns` lists all of the file's. `roles` names those that were not features: weight, exposure, offset, trials.
 
-    `first_index` is set for a LIBSVM file: the index of its first feature. `fingerprint` tells the training rows from others.
+    `first_index` is set for a LIBSVM file: the index of its first feature.
+    `fingerprint` tells the training rows from others.
     """
 
     columns: tuple[str, ...]

@@ -1,18 +1,23 @@
 """Columns of a file that should not be features: row numbers, identifiers, and give-aways of the target."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 import polars as pl
 
 from fisherline.arrays import Array
+from fisherline.errors import listing
 from fisherline.tables.frames import Frame
+from fisherline.tables.spelling import folded
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:^(id|uid|key|no\.?|nr\.?|index|idx|row([ ._]?(names?|number|no))?|unnamed: 0)$|[ ._-](id|no\.?)$|^id[ ._-])"
     r"|[a-z]I[Dd]$|(编号|序号|学号|工号|单号)$"
 )
 _LEAST_ROWS = 10
+_MOST_RESPELLED = 2000
+_RARE = 0.1
 _LEAK_ROWS = 20
 _LEAK_ERROR = 0.01
 
@@ -27,6 +32,26 @@ def identifier_reason(column: pl.Series, first: bool) -> str | None:
     if counts_up and (named or len(values) >= _LEAST_ROWS):
         return "it numbers the rows"
     return "it is an identifier" if named and column.n_unique() > 0.9 * len(column) else None
+
+
+def respelled(column: pl.Series) -> tuple[pl.Series, str | None]:
+    """A text column with each rare spelling of a level replaced by the usual one, and a note on any such doubles.
+
+    Spellings that are both common may be codes, as Aa and aa are, so they stay apart.
+    """
+    if column.dtype != pl.String or column.head(2 * _MOST_RESPELLED).n_unique() > _MOST_RESPELLED:
+        return column, None
+    spellings = defaultdict(list)
+    for text, count in column.alias("text").drop_nulls().value_counts().sort("count", "text", descending=True).rows():
+        spellings[folded(text).rstrip(".")].append((text, count))
+    doubles = [
+        (text, group[0][0], count <= _RARE * group[0][1]) for group in spellings.values() for text, count in group[1:]
+    ]
+    if not doubles:
+        return column, None
+    outcomes = (f"{text!r} was {'read as' if rare else 'kept apart from'} {usual!r}" for text, usual, rare in doubles)
+    note = f"Column {column.name!r} has values that differ only in case, spacing or a full stop: {listing(outcomes)}."
+    return column.replace({text: usual for text, usual, rare in doubles if rare}), note
 
 
 def give_aways(frame: Frame, codes: Array) -> list[str]:

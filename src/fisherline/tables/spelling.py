@@ -1,6 +1,7 @@
 """How a label or level is written, compared and ordered."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,11 +19,16 @@ def _number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def folded(text: str) -> str:
+    """Without differences of case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def loose_key(text: str) -> str:
     """Equal for texts that differ only in case, spacing or the spelling of a number."""
     number = _number(text)
     # Longer numbers are codes, which floats would confuse.
-    return level_text(number) if number is not None and abs(number) < 2**53 else " ".join(text.casefold().split())
+    return level_text(number) if number is not None and abs(number) < 2**53 else folded(text)
 
 
 def natural_order(levels: Iterable[str]) -> list[str]:

@@ -52,9 +52,7 @@ def model_for(data: Dataset, name: str | None, seed: int, parameters: dict[str, 
     if data.is_text():
         name = name if (name or "").startswith("text") else "text" + f":{name}" * bool(name)
     elif (name or "").startswith("text") and (data.table.sparse is not None or data.X.width != 1):
-        raise InputError(
-            "--model text takes one column of text; choose it with --features. Other models take text beside other columns."
-        )
+        raise InputError("--model text takes one column of text; choose it with --features. Other models take several.")
     return build_model(name or "lda", False, seed, **parameters)
 
 

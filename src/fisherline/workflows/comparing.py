@@ -34,7 +34,7 @@ _MOST_QDA_WORK = 2e8
 
 @dataclass(repr=False)
 class Comparison:
-    """`table` has a row for each model, best first; a `_margin` is half a 95% interval. `best` is fitted on all rows."""
+    """`table` has the best model first; a `_margin` is half a 95% interval. `best` is fitted on all rows."""
 
     table: pl.DataFrame
     best: Any
@@ -106,7 +106,7 @@ def compare(
                     raise
                 notes.append(f"{name} was left out: {error}")
                 del figures[name]
-    table = _table(figures, metric, np.mean([len(held) / len(kept) for kept, held in splits]))
+    table = _table(figures, metric, float(np.mean([len(held) / len(kept) for kept, held in splits])))
     winner = candidates[table["model"][0]]
     winner.fit_training(winner.prepare(X, y, sample_weight, schema), warn=False)
     notes.append("The winner was picked on these folds, so its own figures are a little optimistic.")
@@ -120,7 +120,12 @@ def compare_dataset(data: Dataset, names: Sequence[str], metric: str, n_folds: i
         raise InputError(f"--{unused[0]} does not apply to classifiers.")
     names = [name if name.startswith("text") or not data.is_text() else f"text:{name}" for name in names]
     with data.blamed():
-        folding = {"folds": n_folds, "groups": roles.get("group"), "time": roles.get("time"), "seed": seed}
+        folding: dict[str, Any] = {
+            "folds": n_folds,
+            "groups": roles.get("group"),
+            "time": roles.get("time"),
+            "seed": seed,
+        }
         found = compare(
             X, data.y, roles.get("weight"), models=names, metric=metric, schema=data.recipe, estimators=False, **folding
         )

@@ -17,7 +17,7 @@ from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
 from fisherline.tables.recipe import Recipe, column_at
 from fisherline.tables.schema import Schema
-from fisherline.tables.screening import identifier_reason
+from fisherline.tables.screening import identifier_reason, respelled
 from fisherline.tables.text_column import is_free_text
 from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
@@ -84,7 +84,9 @@ class Dataset:
             )
             for name, kind in list(columns)[:8] or [(frame.names[0], "text")]:
                 if kind in ("number", "date"):
-                    facts.append(f"{np.nansum(frame.numbers(name, kind), dtype=float):.6g}")
+                    facts.append(
+                        f"{np.nansum(frame.numbers(name, 'date' if kind == 'date' else 'number').astype(float)):.6g}"
+                    )
                 else:
                     cells = data.X[name].cast(pl.String)
                     facts.append(cells.str.len_chars().sum() if kind == "text" else sorted(cells.unique_counts()))
@@ -159,9 +161,14 @@ def read_dataset(
                 f"{corpus.source}: labelled texts have no columns to choose. For a table, name its --target."
             )
         return Dataset(corpus, corpus.frame[[TEXT]], corpus.frame[LABEL], notes=list(corpus.notes)).with_target_only()
-    return dataset_of(
+    data = dataset_of(
         read_table(path, options or ReadOptions(), as_text=[*text_columns(selection), *as_text]), selection
     )
+    if data.table.sparse is None and not data.is_text():
+        found = [respelled(column) for column in (data.y, *(each for each in data.X if each.dtype == pl.String))]
+        data.y, data.X = found[0][0], data.X.with_columns(column for column, note in found[1:] if note)
+        data.notes += [note for _, note in found if note]
+    return data
 
 
 def text_columns(selection: Selection) -> list[str]:

@@ -17,7 +17,6 @@ from fisherline.tables.column import Category, Column, Numeric
 from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.schema import Schema
 from fisherline.tables.screening import give_aways
-from fisherline.tables.spelling import loose_key
 from fisherline.workflows.dataset import Dataset
 from fisherline.workflows.decisions import class_position, held_out_predictions, set_decision
 
@@ -186,11 +185,6 @@ def suspicions(data: Dataset, training: Training) -> list[str]:
                 f"The target follows almost exactly from each of these columns alone: {listing(map(repr, leaks))}. "
                 "If one is not known before the outcome, leave it out with --drop."
             )
-    alike = defaultdict(list)
-    for label in labels:
-        alike[loose_key(label)].append(repr(label))
-    if twins := [" and ".join(group) for group in alike.values() if len(group) > 1]:
-        found.append(f"These labels differ only in case or spacing, and are separate classes: {listing(twins)}.")
     if singles := [repr(labels[k]) for k in np.flatnonzero(np.bincount(codes) == 1)]:
         found.append(f"These classes have one row, which cross-validation is bound to get wrong: {listing(singles)}.")
     return found

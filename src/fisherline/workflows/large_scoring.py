@@ -79,7 +79,7 @@ def evaluation_in_parts(model: Any, parts: Iterable[Dataset]) -> Any:
             root_mean_squared_error=mean("root_mean_squared_error", 2),
             **means,
         )
-    confusion = sum(metrics.confusion for metrics in each)
+    confusion = np.sum([metrics.confusion for metrics in each], axis=0)
     totals, accuracy = confusion.sum(axis=1), mean("accuracy")
     area = (
         auc(np.repeat([False, True], _AUC_BINS), np.tile(np.arange(_AUC_BINS), 2), histogram.ravel())

@@ -19,7 +19,7 @@ def merge_files(paths: Sequence[Path]) -> Any:
     for path, model in zip(paths, models, strict=True):
         if not hasattr(model, "merge"):
             raise InputError(
-                f"{path}: this model ({model.title}) keeps no summary of its rows. LDA, QDA, least squares and naive Bayes do."
+                f"{path}: this model ({model.title}) keeps no summary of its rows, as LDA, QDA and naive Bayes do."
             )
         if (decision := model.__dict__.get("decision_")) and decision.goal != "calibrated probabilities":
             raise InputError(

@@ -110,7 +110,7 @@ def _names_by_position(table: Table, origin: Origin, target: str | None) -> dict
         if len(known) == len(names):
             return dict(zip(names, known, strict=True))
     raise InputError(
-        f"it has {counted(len(names), 'column')} and the training file had {len(origin.columns):,}, the target included. "
+        f"it has {counted(len(names), 'column')} and the training file had {len(origin.columns):,}, target included. "
         "Without a header in both, they cannot be matched."
     )
 

@@ -147,7 +147,7 @@ def _votes(margins: Value, count: int) -> Value:
 def _coupled(margins: Value, count: int) -> Value:
     program, (first, second) = margins.program, np.triu_indices(count, 1)
     program.check_size(count**3)
-    wins = _clip(log_sigmoid(margins).then("exp"), derived._LEAST_PAIR_CHANCE)
+    wins = _clip(log_sigmoid(margins).then("exp"), derived.LEAST_PAIR_CHANCE)
     losses, classes = 1.0 - wins, np.arange(count)[:, None]
     beaten = program.join([wins, losses]).then("square")
     diagonal = beaten.times(1.0 * (classes == np.r_[first, second]))
