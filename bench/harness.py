@@ -6,7 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def measured(call):
 
 def best_time(call, first):
     """The best of the calls that fit in about two seconds, after the one that took `first`."""
-    if first > 10:
+    if first > 8:
         return first
     return min(first, *(timed(call)[0] for _ in range(max(1, min(2000, int(2 / first))))))
 
@@ -81,20 +81,20 @@ def best_time(call, first):
 def _peer_result(contest, ladder, optimum, to_beat):
     """The first rung that is accurate enough, at its better thread setting."""
     for call in ladder if isinstance(ladder, list) else [ladder]:
-        with threadpool_limits(1, user_api="blas"):
-            seconds, peak, result = measured(call)
+        seconds, peak, result = measured(call)
         loss = contest.loss(result)
         if optimum is None or loss - optimum <= contest.tolerance * abs(optimum):
             break
-        if seconds > min(contest.cap, 2 * to_beat):
+        if seconds > min(contest.cap, 1.5 * to_beat):
             return None
     else:
         return None
     # A peer that is several times slower than another is not worth timing exactly.
-    if seconds < 3 * to_beat:
-        seconds = min(seconds, best_time(call, timed(call)[0]))
-        with threadpool_limits(1, user_api="blas") if contest.in_process else nullcontext():
-            seconds = best_time(call, seconds)
+    if seconds < min(3 * to_beat, 40):
+        usual = best_time(call, seconds)
+        with threadpool_limits(1, user_api="blas"):
+            single = timed(call)[0] if contest.in_process else usual
+            seconds = min(usual, best_time(call, single) if single < 1 else single)
     return {"seconds": seconds, "peak": peak, "loss": loss}
 
 

@@ -28,13 +28,18 @@ def objective(model, X, y):
 def lower_bound(model, X, y):
     """The dual objective at a point made from the model's probabilities. No fit can end below it."""
     truth, proba = np.eye(len(model.classes_))[np.searchsorted(model.classes_, y)], model.predict_proba(X)
-    if len(model.coef_) == 1 and isinstance(X, np.ndarray) and X.shape[1] < 200 and model.l1_ratio < 1:
+    if isinstance(X, np.ndarray) and model.coef_.size < 200 and model.l1_ratio < 1:
         # A column of huge values magnifies the last of the gradient, so take one more Newton step.
-        w, used = model.coef_[0], model.coef_[0] != 0
-        Z, h, ridge = np.c_[X[:, used], np.ones(len(y))], proba.prod(axis=1), (1 - model.l1_ratio) / model.C
-        slope = Z.T @ (proba - truth)[:, 1] + np.r_[ridge * w[used] + model.l1_ratio * np.sign(w[used]) / model.C, 0]
-        step = np.linalg.solve(Z.T @ (Z * h[:, None]) + np.diag(np.r_[np.full(used.sum(), ridge), 0]), slope)
-        proba += np.outer(h * (Z @ step), [1, -1])
+        W, Z, ridge = np.c_[model.coef_, model.intercept_], np.c_[X, np.ones(len(y))], (1 - model.l1_ratio) / model.C
+        own, is_weight = proba[:, -len(W) :], np.tile(np.r_[np.ones(X.shape[1]), 0], len(W))
+        bends = own[:, :, None] * (np.eye(len(W)) - own[:, None, :])
+        hessian = np.block([[Z.T @ (Z * bends[:, k, m, None]) for m in range(len(W))] for k in range(len(W))])
+        slope = ((own - truth[:, -len(W) :]).T @ Z).ravel()
+        slope += is_weight * (ridge * W + model.l1_ratio * np.sign(W) / model.C).ravel()
+        used, step = np.flatnonzero(W.ravel() != 0), np.zeros(W.size)
+        step[used] = np.linalg.solve((hessian + np.diag(ridge * is_weight + 1e-9))[np.ix_(used, used)], slope[used])
+        change = -np.einsum("nkm,nm->nk", bends, Z @ step.reshape(W.shape).T)
+        proba = np.maximum(proba + (change if len(W) > 1 else change * [-1, 1]), 0)
     for _ in range(200):
         proba *= truth.sum(axis=0) / proba.sum(axis=0)
         proba /= proba.sum(axis=1, keepdims=True)
@@ -104,6 +109,17 @@ def awkward(kind, n_classes):
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_data_that_defeats_a_naive_sample(kind, n_classes):
     assert_optimal(*awkward(kind, n_classes))
+
+
+@pytest.mark.parametrize("n_rows", [200, 20_000])
+@pytest.mark.parametrize("size", [1e5, 1e8, 1e14])
+@pytest.mark.parametrize("settings", [{}, {"l1_ratio": 1}, {"C": np.inf}], ids=str)
+def test_one_huge_value_on_its_own_side_changes_nothing(n_rows, size, settings):
+    X, y = blobs(n_rows, 30, 2)
+    X[:, 0] += y
+    expected = objective(LogisticRegression(**settings).fit(X, y), X, y)
+    model = LogisticRegression(**settings).fit(np.r_[X, size * np.eye(30)[:1]], np.r_[y, 1])
+    assert objective(model, X, y) == pytest.approx(expected, rel=1e-6)
 
 
 def words(n_rows, width, n_classes, seed=0):

@@ -167,7 +167,7 @@ def test_mistakes_are_named(tmp_path):
     (tmp_path / "d").write_text("好 3\n坏 -1\n", "utf-8")
     for call, message in [
         (lambda: Segmenter.from_dictionary(tmp_path / "d"), "d, line 2: a word's count is -1"),
-        (lambda: Segmenter.from_dictionary(tmp_path / "none"), "cannot be read"),
+        (lambda: Segmenter.from_dictionary(tmp_path / "none"), "no such file"),
         (lambda: Segmenter.from_dictionary(["长" * 201]), "limit is 200"),
         (lambda: Segmenter.from_dictionary(["好"], method="perceptron"), "segmented sentences"),
         (lambda: Segmenter.from_dictionary(["好"]).add_words("好人"), "pass it in a list"),

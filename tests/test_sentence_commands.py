@@ -67,7 +67,7 @@ def test_mistakes_exit_with_one_message(cli):
         (["parse", "train", "g", "-o", "out"], "g, line 3: 'S' is outside"),
         (["lm", "score", "g", "long"], "g, line 1: this is not an ARPA file"),
         (["lm", "score", "m", "long"], "kind 'pcfg'"),
-        (["lm", "score", "absent", "long"], "absent: it cannot be read"),
+        (["lm", "score", "absent", "long"], "absent: there is no such file"),
         (["lm", "train", write("empty", "\n"), "-o", "out"], "nothing to learn"),
         (["lm", "train", "long", "-o", "long"], "also an input"),
     ]:

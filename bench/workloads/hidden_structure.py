@@ -15,9 +15,9 @@ from bench.workloads.sequences import peer
 from fisherline.language import TopicModel, WordVectors
 from fisherline.language.topics.measures import by_word, completion_perplexity
 from fisherline.rows.threads import thread_count
+from fisherline.tables.text_files import read_lines
 from fisherline.text.strings import Documents, bounds_of
 from fisherline.text.vocabulary import Vocabulary
-from fisherline.workflows.text_files import read_lines
 
 QUIZZES = ("wordsim353.tsv", "simlex999.txt", "questions-words.txt.gz")
 

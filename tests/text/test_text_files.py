@@ -4,7 +4,7 @@ import io
 import pytest
 
 from fisherline.errors import DataWarning, InputError
-from fisherline.workflows.text_files import read_lines, stream_lines
+from fisherline.tables.text_files import read_lines, stream_lines
 
 LINES = ["plain", "", "这家酒店的房间很干净，服务也很周到，下次还会再来。", "a\u2028b\x0cc", "last"]
 

@@ -73,7 +73,7 @@ def transform(model: Model, data: Data, *, output: TableOutput = None, reading: 
     from fisherline.workflows.scoring import projection
 
     check_output(output, model, data)
-    fitted = load_model(model)
+    fitted = load_model(model, "lda")
     write_tables((projection(fitted, part) for part in _parts(fitted, data, reading)), output)
 
 

@@ -160,7 +160,7 @@ class Segmenter(Persistent):
             return likeliest_pairs(lattice, joints, dictionary.logs, *dictionary.pair_model)
         return likeliest_words(lattice, len(chars), dictionary.scores)
 
-    def _cuts(self, chars: Array, bounds: Array) -> Array:
+    def cut_places(self, chars: Array, bounds: Array) -> Array:
         """The places where words start in texts laid end to end, and then the end."""
         self._check_fitted()
         plain = self._folded(chars)
@@ -190,7 +190,7 @@ class Segmenter(Persistent):
 
     def _words(self, joined: str, bounds: Array, spaces: bool) -> list[list[str]]:
         chars = code_points(joined)
-        places = self._cuts(chars, bounds)
+        places = self.cut_places(chars, bounds)
         words = Strings(chars, places[:-1], places[1:])
         if not spaces:
             words = words.take(kinds_for(chars)[chars[words.starts]] != SPACE)
@@ -212,7 +212,7 @@ class Segmenter(Persistent):
         from fisherline.language.agreement import segmentation_report
 
         chars, words, bounds = _running_text(sentences)
-        places = self._cuts(chars, np.append(words.starts, len(chars))[bounds])
+        places = self.cut_places(chars, np.append(words.starts, len(chars))[bounds])
         plain = self._folded(chars)
         known = [
             each.words.lookup(Strings(form, words.starts, words.stops)) >= 0

@@ -1,13 +1,11 @@
 """The text of an ARPA file, a grammar or a treebank, and errors that point into it."""
 
 import os
-import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
-from fisherline.errors import DataWarning, InputError
-from fisherline.tables.files.content import decode, load
-from fisherline.tables.files.table import Reading, ReadOptions
+from fisherline.errors import InputError
+from fisherline.tables.files.table import Reading
+from fisherline.tables.text_files import read_text, source_name
 
 
 @dataclass
@@ -24,14 +22,7 @@ class SourceText:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], encoding: str | None = None) -> "SourceText":
-        reading = Reading("standard input" if str(path) == "-" else str(path), ReadOptions(encoding=encoding))
-        try:
-            text = decode(load(Path(path), reading), reading, "it is a binary file, not text.")
-        except OSError as error:
-            raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
-        for note in reading.notes:
-            warnings.warn(f"{reading.source}: {note}", DataWarning, stacklevel=3)
-        return cls(text, reading.source)
+        return cls(read_text(path, encoding), source_name(path))
 
     def line_at(self, position: int) -> int:
         return self.text.count("\n", 0, position) + 1

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
@@ -10,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.errors import DataWarning, InputError
+from fisherline.errors import InputError
 from fisherline.language.dictionary import LONGEST_WORD
 from fisherline.text.strings import Strings
 from fisherline.text.tokens import lines_of
@@ -58,17 +57,9 @@ def _first_fault(words: Strings, counts: Array) -> tuple[int, str] | None:
 def _read(path: Path, encoding: str | None) -> tuple[Strings, Array]:
     import polars as pl
 
-    from fisherline.tables.files.content import decode, load
-    from fisherline.tables.files.table import Reading, ReadOptions
+    from fisherline.tables.text_files import read_text
 
-    reading = Reading(str(path), ReadOptions(encoding=encoding))
-    try:
-        text = decode(load(path, reading), reading, "it is a binary file, not a list of words.")
-    except OSError as error:
-        raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
-    for note in reading.notes:
-        warnings.warn(f"{path}: {note}", DataWarning, stacklevel=4)
-    lines = pl.Series([text.replace("\r\n", "\n").replace("\r", "\n")]).str.split("\n")[0].str.strip_chars()
+    lines = pl.Series([read_text(path, encoding)]).str.split("\n")[0].str.strip_chars()
     if lines.head(100).str.contains(_COMMA_COUNT).sum() * 2 > (lines.head(100) != "").sum():
         lines = lines.str.replace(_COMMA_COUNT, "$1 $2")
     parts = lines.str.extract_groups(_ENTRY).struct.unnest()
@@ -77,5 +68,5 @@ def _read(path: Path, encoding: str | None) -> tuple[Strings, Array]:
     counts = given.fill_null(given.filter(given > 0).median() or 1).to_numpy()
     words = lines_of(spelled.str.join("\n").item() + "\n")
     if fault := _first_fault(words, counts):
-        raise reading.error(fault[1], f"line {fault[0] + 1}")
+        raise InputError(f"{path}, line {fault[0] + 1}: {fault[1]}")
     return words, counts

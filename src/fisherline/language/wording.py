@@ -87,7 +87,7 @@ class Wording:
             return documents
         # Each unspaced character is a token so far. It joins the one before it unless the segmenter cuts there.
         opens = np.zeros(len(tokens.chars) + 1, bool)
-        opens[segmenter._cuts(tokens.chars, np.array([0, len(tokens.chars)]))] = True
+        opens[segmenter.cut_places(tokens.chars, np.array([0, len(tokens.chars)]))] = True
         spaced = kinds_for(tokens.chars)[tokens.chars[tokens.starts]] != UNSPACED
         opens = opens[tokens.starts] | spaced | np.roll(spaced, 1) | (tokens.starts != np.roll(tokens.stops, 1))
         words = Strings(tokens.chars, tokens.starts[opens], tokens.stops[np.roll(opens, -1)])

@@ -4,7 +4,7 @@ import math
 
 from fisherline.arrays import Array
 from fisherline.compiled.elementary import exp, log
-from fisherline.compiled.jit import device, inline
+from fisherline.compiled.jit import inline
 from fisherline.losses.terms import logit_terms
 
 # The last two judge all classes' scores together; the others judge each class against the rest.
@@ -52,7 +52,7 @@ def strongest_rival(scores: Array, label: int) -> int:
     return rival
 
 
-@device
+@inline
 def row_terms(loss: int, label: int, scores: Array, epsilon: float, slopes: Array) -> float:
     """One row's loss; its slope in each score goes to `slopes`. A single score stands for class 1."""
     count, total = len(scores), 0.0

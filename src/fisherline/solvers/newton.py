@@ -24,6 +24,7 @@ DEFAULT_TOLERANCE = 5e-8
 EXACT_TOLERANCE = 1e-13
 MOST_ITERATIONS = 5000
 _MEMORY = 12
+_MOST_ESCAPES = 10
 _FIRST_PLAN_COST = 30
 
 
@@ -53,8 +54,19 @@ class Solution:
 class Minimiser:
     """Keeps its place and its curvature between runs, so that a path of penalties costs little more than one."""
 
-    def __init__(self, objective: Smooth, starts: list[Array], scale: float, plans: list[Plan] | None = None) -> None:
-        """Of `starts`, the first whose loss is no worse than `scale`, that of a model without features, is used."""
+    def __init__(
+        self,
+        objective: Smooth,
+        starts: list[Array],
+        scale: float,
+        plans: list[Plan] | None = None,
+        typical: Array | None = None,
+    ) -> None:
+        """Of `starts`, the first whose loss is no worse than `scale`, that of a model without features, is used.
+
+        `typical` has each column's squared spread among ordinary rows, or 0 where that is unknown.
+        """
+        self.typical = typical
         self.objective, self.scale = objective, scale
         self.plans = plans or objective.plans()
         self.rung = max((at for at, plan in enumerate(self.plans) if plan.cost <= _FIRST_PLAN_COST), default=0)
@@ -82,7 +94,7 @@ class Minimiser:
         small = exact and self.plan.cost <= CHEAP_COST and tolerance is None
         tolerance = (EXACT_TOLERANCE if small else DEFAULT_TOLERANCE) if tolerance is None else tolerance
         value = self.at.value + penalty.value(self.theta)
-        history, gaps, length, boost, on_rung = [value], [], 1.0, 1.0, 0
+        history, gaps, length, boost, on_rung, escapes = [value], [], 1.0, 1.0, 0, 0
         for _ in tracked(range(most_iterations or MOST_ITERATIONS), "Fitting", None):
             gradient = self.at.gradient + penalty.l2 * self.theta
             step = self._direction(metric, gradient)
@@ -90,14 +102,14 @@ class Minimiser:
             gaps.append(max(promised, 1e-300) / 2)
             goal = tolerance * abs(value) + EXACT_TOLERANCE * 1e-3 * self.scale
             newton = metric.is_whole and self.age == 0 and self.plan.terms == math.inf
-            if newton and gaps[-1] <= goal:
-                return self._solution(self.theta + step, penalty, True, history)
-            if (
-                not small
-                and (length == 1 or not penalty.has_l1)
-                and _remaining(gaps[-1], history, metric.is_whole) <= goal
-            ):
-                return self._solution(self.theta, penalty, True, history)
+            exact_end = newton and gaps[-1] <= goal
+            may_end = not small and (length == 1 or not penalty.has_l1)
+            if exact_end or (may_end and _remaining(gaps[-1], history, metric.is_whole) <= goal):
+                if escapes == _MOST_ESCAPES or not self._escape(metric, gradient, value, goal):
+                    return self._solution(self.theta + step * exact_end, penalty, True, history)
+                metric, value, escapes = self._metric(penalty), self.at.value + penalty.value(self.theta), escapes + 1
+                history.append(value)
+                continue
 
             on_rung += 1
             if self.rung + 1 < len(self.plans) and on_rung > 15 + 4 * self.plans[self.rung + 1].cost:
@@ -130,6 +142,31 @@ class Minimiser:
                 if metric.is_whole and self.objective.has_true_curvature:
                     self.memory.clear()
         return self._solution(self.theta, penalty, False, history)
+
+    def _escape(self, metric: Metric, gradient: Array, value: float, goal: float) -> bool:
+        """Whether a step on the columns that an outlier dominates got anywhere.
+
+        A row with a huge value keeps a huge curvature long after its loss has gone, which makes Newton's steps
+        tiny and hides what the other rows could gain. This step takes its curvature from the ordinary rows.
+        """
+        if self.typical is None:
+            return False
+        penalty, diagonal = metric.penalty, metric.diagonal.reshape(self.theta.shape)
+        ordinary = diagonal[:, -1:] * np.append(self.typical, 0) + penalty.l2
+        suspect = (diagonal > 30 * ordinary) & np.append(self.typical > 0, False) & ~penalty.fixed
+        if not suspect.any():
+            return False
+        shrunk = np.sign(gradient) * np.maximum(np.abs(gradient) - penalty.l1, 0)
+        slopes = np.where(self.theta == 0, shrunk, gradient + penalty.l1 * np.sign(self.theta))
+        step = np.where(suspect, -slopes / np.where(suspect, ordinary, 1), 0)
+        promised = -float(np.vdot(slopes, step))
+        found = self._search(step, promised, value, penalty, 1.0, None) if promised > 2 * goal else None
+        if found is None:
+            return False
+        self.theta, self.at, self.age = found[0], self.objective.evaluate(found[0], self.plan), 0
+        self.curvature = self.at.curvature
+        self.memory.clear()
+        return True
 
     def _solution(self, theta: Array, penalty: Penalty, converged: bool, history: list[float]) -> Solution:
         loss = self.at.value + float(np.vdot(self.at.gradient, theta - self.theta)) * (not penalty.is_zero)

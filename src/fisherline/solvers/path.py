@@ -83,6 +83,11 @@ class Path:
         solution = self._minimiser.run(penalty, tolerance, most_iterations)
         return replace(solution, theta=expand(solution.theta)) if expand else solution
 
+    @property
+    def typical(self) -> Array | None:
+        """The columns' squared spreads among ordinary rows, once `solve` has looked."""
+        return self._minimiser.typical if self._minimiser and not self._smaller else None
+
     def objective(self) -> Objective:
         standard = np.zeros((2, self.problem.rows.shape[1]))
         standard[0] = self.design.centre if self.design else 0

@@ -179,7 +179,9 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
         information, gradient = _information(path, solution.theta)
         step, marks, moving = information.newton_step(gradient), None, False
         if path.design is not None and (family is None or family.can_separate):
-            moving, marks = separation.diverging(information, gradient, path.design, null.weight, _unit_curvature(path))
+            moving, marks = separation.diverging(
+                information, gradient, path.design, null.weight, _unit_curvature(path), path.typical
+            )
         step[:, -1] -= step[:, :-1] @ information.centre
         step = np.pad(step, ((len(gradient) - len(step), 0), (0, 0)))
         gain = -float(np.vdot(gradient, step))
@@ -187,7 +189,7 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
             return replace(solution, theta=theta), information, marks
         if not last_try:
-            minimiser = Minimiser(path.objective(), [solution.theta], null.loss, [exact_plan(len(step))])
+            minimiser = Minimiser(path.objective(), [solution.theta], null.loss, [exact_plan(len(step))], path.typical)
             further = minimiser.run(path.unit, 1e-14, 40)
             solution = replace(further, history=solution.history + further.history[1:])
     return solution, information, marks

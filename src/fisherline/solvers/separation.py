@@ -18,11 +18,17 @@ _DIVERGING_INFLATION = 1e5
 
 
 def diverging(
-    information: Information, gradient: Array, design: Design, weight: float, unit_curvature: float
+    information: Information,
+    gradient: Array,
+    design: Design,
+    weight: float,
+    unit_curvature: float,
+    typical: Array | None,
 ) -> tuple[bool, Array]:
     """Whether the fit is still on the move, and marks for the parameters (scores, p + 1) that run off to infinity.
 
-    `weight` is that of all rows, and `unit_curvature` the curvature of an ordinary one.
+    `weight` is that of all rows, and `unit_curvature` the curvature of an ordinary one. `typical` has the
+    columns' squared spreads without their outliers, or 0.
     """
     step = information.newton_step(gradient)
     score_changes = (
@@ -34,6 +40,8 @@ def diverging(
     ordinary = np.full(step.shape[1], np.inf)
     ordinary[design.kept] = np.square(whitened).sum(axis=0)
     ordinary[-1] = 1 + np.square(whitened @ design.centre[design.kept]).sum()
+    if typical is not None:
+        ordinary[:-1] = np.maximum(ordinary[:-1], np.divide(1, typical, np.zeros(len(typical)), where=typical > 0))
     inflation = variances / ordinary * weight * unit_curvature
     if score_changes * min(weight, 1e8) < _LARGE_STEP and inflation.max() < _CERTAIN_INFLATION:
         return False, np.zeros(step.shape, bool)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fisherline.arrays import Array
+from fisherline.arrays import Array, as_dense
 from fisherline.errors import InputError
 from fisherline.losses.families import Family
 from fisherline.losses.kinds import Loss
-from fisherline.rows.source import LIGHT, NOTHING, Block, MappedRows, Rows, row_draws
+from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, row_draws
 from fisherline.rules.apply import NotFinite
 from fisherline.solvers.curvature import Plan
 from fisherline.solvers.factoring import is_flat, solve_factored
@@ -18,7 +18,7 @@ from fisherline.solvers.objective import Objective
 from fisherline.solvers.penalty import Penalty
 from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
-_STANDARD_ROWS = 4000
+_PROBED_ROWS, _MOST_PROBED_COLUMNS = 64, 20_000
 _MOST_DISCRIMINANT_COLUMNS = 1000
 
 
@@ -100,6 +100,20 @@ def rough_standard(rows: Rows, penalty: Penalty, weight: float) -> Array:
     return np.array([moments.means[0], 1 / np.maximum(variances, 1e-100)])
 
 
+def typical_squares(rows: Rows) -> Array | None:
+    """Each column's squared spread, from quantiles of a few rows, which no outlier moves."""
+    if rows.shape[1] > _MOST_PROBED_COLUMNS:
+        return None
+
+    # A few rows are enough, and of a source elsewhere only their quantiles come back.
+    def spread(block: Block) -> Array:
+        probe = np.sort(as_dense(block.take(np.arange(0, len(block), max(1, len(block) // _PROBED_ROWS))).X), axis=0)
+        return np.r_[np.square(probe[len(probe) * 7 // 8 - 1] - probe[len(probe) // 8]) / 5, 1]
+
+    sums = spread(rows.collect()) if isinstance(rows, ArrayRows) else rows.sum(spread, effort=LIGHT)
+    return sums[:-1] / sums[-1]
+
+
 def discriminant_start(objective: Objective, penalty: Penalty, null: Null) -> Array:
     """The rule of LDA, which is the optimum for Gaussian classes, shrunk as the penalty would shrink it."""
     moments = class_moments(objective.rows, len(null.totals), "pooled")
@@ -147,7 +161,7 @@ def started(
         starts = [theta, 0.9 * null.theta + 0.1 * theta, null.theta]
     elif of_classes and penalty.has_intercept and not penalty.has_l1 and _discriminant_pays(rows, plans):
         starts.insert(0, discriminant_start(objective, penalty, null))
-    return Minimiser(objective, starts, null.loss, plans)
+    return Minimiser(objective, starts, null.loss, plans, typical_squares(sample or rows))
 
 
 def _discriminant_pays(rows: Rows, plans: list[Plan]) -> bool:

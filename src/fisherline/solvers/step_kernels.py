@@ -78,13 +78,15 @@ def _sparse_read(
         flat, total = first_column(W), 0.0
         for entry in range(starts[i], starts[i + 1]):
             total += values[entry] * flat[np.uint64(2) * columns[entry]]
+        for j in shifted:
+            total -= shift[np.uint64(j)] * flat[np.uint64(2 * j)]
         scores[0] = total
-    else:
+        return
+    for k in range(len(scores)):
+        scores[k] = 0.0
+    for entry in range(starts[i], starts[i + 1]):
         for k in range(len(scores)):
-            scores[k] = 0.0
-        for entry in range(starts[i], starts[i + 1]):
-            for k in range(len(scores)):
-                scores[k] += values[entry] * W[columns[entry], k]
+            scores[k] += values[entry] * W[columns[entry], k]
     for j in shifted:
         for k in range(len(scores)):
             scores[k] -= shift[j] * W[j, k]
@@ -134,7 +136,8 @@ def _sparse_move(
                 j = columns[entry]
                 W[j, k] += move * values[entry] * abs(W[j, last])
             for j in shifted:
-                W[j, k] -= move * shift[j] * precision[j]
+                at = np.uint64(j)
+                W[at, k] -= move * shift[at] * precision[at]
 
 
 _read = by_storage(_dense_read, _sparse_read)
@@ -190,6 +193,7 @@ def take_steps(
     while visited < len(order) and (steps.snapshot_every == 0 or totals[SNAPSHOTS] < len(snapshots)):
         at, i = visited, order[visited]
         visited += 1
+        prefetch(address_of(labels) + 4 * order[min(at + 4, len(order) - 1)])
         weight = weights[i] if len(weights) else 1.0
         if weight == 0:
             continue
@@ -197,7 +201,9 @@ def take_steps(
         for k in range(len(scores)):
             scores[k] += b[k]
         row_terms(steps.loss, labels[i], scores, steps.epsilon, slopes)
-        rate = steps.rate if steps.power == 0 else steps.rate * (totals[STEPS] + steps.delay) ** -steps.power
+        rate, clock = steps.rate, totals[STEPS] + steps.delay
+        if steps.power:
+            rate /= clock if steps.power == 1 else clock**steps.power
         if steps.horizon:
             rate *= (1 - totals[STEPS] / steps.horizon) ** 2
         totals[STEPS] += 1

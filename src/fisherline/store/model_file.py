@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
@@ -25,10 +24,19 @@ class ModelFile(NamedTuple):
 def write_model_file(path: str | os.PathLike[str], content: ModelFile) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in content.arrays.items()}
     text = json.dumps({"kind": content.kind, "metadata": content.metadata})
-    # One key, because safetensors writes several in no fixed order.
-    data = save(arrays, {"fisherline": f"{FORMAT_VERSION} {_checksum(text, arrays)} {text}"})
+    header: dict[str, Any] = {"__metadata__": {"fisherline": f"{FORMAT_VERSION} {_checksum(text, arrays)} {text}"}}
+    # safetensors' own `save` holds two more copies of the arrays. The widest go first, so that all are aligned.
+    names, offset = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)), 0
+    for name in names:
+        array = arrays[name]
+        kind = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [offset, offset := offset + array.nbytes]}
+    opening = json.dumps(header).encode()
+    opening += b" " * (-len(opening) % 8)
     with atomic_output(path) as stream:
-        stream.write(data)
+        stream.write(len(opening).to_bytes(8, "little") + opening)
+        for name in names:
+            stream.write(arrays[name].astype(arrays[name].dtype.newbyteorder("<"), copy=False).reshape(-1).data)
 
 
 def read_model_file(path: str | os.PathLike[str]) -> ModelFile:

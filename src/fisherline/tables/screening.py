@@ -25,11 +25,12 @@ _LEAK_ERROR = 0.01
 def identifier_reason(column: pl.Series, first: bool) -> str | None:
     """Why a column of whole numbers names its rows rather than describes them, if it does."""
     named = bool(_IDENTIFIER_NAME.search(column.name))
-    if not (first or named) or not column.dtype.is_integer() or column.has_nulls():
+    if not (first or named) or not column.dtype.is_integer() or column.has_nulls() or len(column) < 2:
         return None
     values = column.to_numpy()
     counts_up = values[0] in (0, 1) and values[-1] <= 1.1 * len(values) and (values[1:] > values[:-1]).all()
-    if counts_up and (named or len(values) >= _LEAST_ROWS):
+    # Under such a name, the count may start again, as where two files were joined.
+    if (counts_up and (named or len(values) >= _LEAST_ROWS)) or (named and np.mean(np.diff(values) == 1) > 0.9):
         return "it numbers the rows"
     return "it is an identifier" if named and column.n_unique() > 0.9 * len(column) else None
 

@@ -13,9 +13,9 @@ from fisherline.language.segmenter import Segmenter
 from fisherline.language.tagger import Tagger
 from fisherline.persistence import load_model
 from fisherline.store.atomic import atomic_output
+from fisherline.tables.text_files import stream_lines
 from fisherline.workflows.tagged_files import conllu_column, conllu_rows, is_conllu
 from fisherline.workflows.tagger_words import RawText, is_tokenized
-from fisherline.workflows.text_files import stream_lines
 
 _UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 

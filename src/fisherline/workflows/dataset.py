@@ -119,7 +119,7 @@ class Dataset:
         return replace(self, X=self.X[rows], y=self.y[rows], roles=roles, notes=[*self.notes, note], rows=rows)
 
 
-def _columns_at(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+def columns_at(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """Each item is one column, or several separated by commas."""
     return [
         column_at(names, part.strip()) for item in wanted for part in ([item] if item in names else item.split(","))
@@ -206,12 +206,12 @@ def _split_columns(data: Dataset, selection: Selection) -> None:
             )
         data.y = frame[column_at(names, selection.target)]
         taken.add(data.y.name)
-    chosen = set(_columns_at(names, selection.features))
+    chosen = set(columns_at(names, selection.features))
     if clash := chosen & taken:
         raise InputError(
             f"{listing(map(repr, sorted(clash)))} cannot be a feature and the target, weight or the like at once."
         )
-    dropped = set(_columns_at(names, selection.drop))
+    dropped = set(columns_at(names, selection.drop))
     features = [name for name in names if name not in taken and name not in dropped and (not chosen or name in chosen)]
     if not features:
         raise InputError("no column is left to learn from.")
@@ -221,7 +221,7 @@ def _split_columns(data: Dataset, selection: Selection) -> None:
     data.X = frame[[name for name in features if name not in data.left_out]]
     data.recipe = replace(
         recipe,
-        categorical=[name for name in _columns_at(names, recipe.categorical) if name not in taken],
+        categorical=[name for name in columns_at(names, recipe.categorical) if name not in taken],
         reference={column_at(names, name): level for name, level in recipe.reference.items()},
         keep_identifiers=bool(chosen),
     )

@@ -12,9 +12,9 @@ from fisherline.errors import DataWarning, InputError, listing
 from fisherline.language.vectors import WordVectors
 from fisherline.persistence import load_model, save
 from fisherline.tables.files import ReadOptions, read_table
+from fisherline.tables.text_files import read_lines
 from fisherline.workflows.dataset import Dataset, column_at
 from fisherline.workflows.text_corpus import TEXT, is_corpus, read_corpus
-from fisherline.workflows.text_files import read_lines
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".jsonl")
 _WORD2VEC = (".txt", ".vec", ".bin")

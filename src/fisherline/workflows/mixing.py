@@ -17,7 +17,7 @@ from fisherline.persistence import load_model
 from fisherline.rows.progress import tracked
 from fisherline.tables.files import ReadOptions, read_table
 from fisherline.tables.screening import identifier_reason
-from fisherline.workflows.dataset import Dataset, _columns_at, column_at
+from fisherline.workflows.dataset import Dataset, column_at, columns_at
 from fisherline.workflows.scoring import encoded, flagged, read_for
 
 _USUAL_SIZES = range(1, 9)
@@ -46,8 +46,8 @@ def read_numbers(
             raise InputError("mixtures are fitted to tables with named columns, not to LIBSVM files.")
         names = frame.columns
         roles = {role: column_at(names, name) for role, name in roles.items()}
-        taken = {*roles.values(), *_columns_at(names, drop)}
-        wanted = [name for name in dict.fromkeys(_columns_at(names, features) or names) if name not in taken]
+        taken = {*roles.values(), *columns_at(names, drop)}
+        wanted = [name for name in dict.fromkeys(columns_at(names, features) or names) if name not in taken]
         for name in wanted:
             if not (frame[name].dtype.is_numeric() or frame[name].dtype == pl.Boolean) or frame[name].is_null().all():
                 data.left_out[name] = "it does not hold numbers"

@@ -9,9 +9,9 @@ from typing import Any
 from fisherline.errors import DataWarning, InputError, RowError, counted, listing
 from fisherline.language.pcfg import PCFG, Tree, read_trees
 from fisherline.persistence import load_model
+from fisherline.tables.text_files import source_name, stream_lines
 from fisherline.workflows.sentence_models import is_model_file, log10_texts
 from fisherline.workflows.tagger_words import RawText, is_tokenized
-from fisherline.workflows.text_files import source_name, stream_lines
 
 # A file is read whole, so that a sentence past the limit is refused before any is parsed.
 _WHOLE = -1

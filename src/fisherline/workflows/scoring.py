@@ -186,8 +186,6 @@ def projection(model: Any, data: Dataset) -> pl.DataFrame:
     """The discriminant coordinates of each row, beside its class if the file has that."""
     from fisherline.analysis.canonical import discriminant_names
 
-    if not hasattr(model, "transform"):
-        raise InputError(f"This model ({model.title}) has no projection. Fit one with --model lda.")
     with data.blamed():
         features = encoded(model, data)
         coordinates = model.transform(features)

@@ -9,7 +9,7 @@ from fisherline.language.ngram import NgramModel
 from fisherline.language.sentence_model import SentenceModel
 from fisherline.persistence import load_model, save
 from fisherline.rows.progress import tracked
-from fisherline.workflows.text_files import stream_lines
+from fisherline.tables.text_files import stream_lines
 
 _ARPA_NAMES = (".arpa", ".arpa.gz")
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from fisherline.errors import InputError
-from fisherline.workflows.text_files import read_lines, source_name
+from fisherline.tables.text_files import read_lines, source_name
 
 Sentences = list[list[str]]
 

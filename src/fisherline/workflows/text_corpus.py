@@ -17,7 +17,7 @@ from fisherline.tables.files.table import Reading, shown
 from fisherline.tables.frames import Factor
 from fisherline.tables.spelling import positions_in
 from fisherline.tables.text_column import is_free_text
-from fisherline.workflows.text_files import read_lines, read_text, source_name, stream_lines
+from fisherline.tables.text_files import read_lines, read_text, source_name, stream_lines
 
 LABEL, TEXT = "label", "text"
 

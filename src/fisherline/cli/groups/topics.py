@@ -45,8 +45,8 @@ def train(
     """Find topics and print their top words."""
     from fisherline.language.topics import TopicModel
     from fisherline.persistence import save
+    from fisherline.tables.text_files import read_text
     from fisherline.workflows.documents import read_documents
-    from fisherline.workflows.text_files import read_text
 
     for path in (output, page):
         check_output(path, texts, Path(stop_words))

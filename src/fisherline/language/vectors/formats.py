@@ -16,10 +16,11 @@ import polars as pl
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
-from fisherline.language.vectors.streams import line_batches, pieces, reading_from
+from fisherline.language.vectors.streams import PIECE, line_batches
 from fisherline.rows.progress import tracked
 from fisherline.store.atomic import atomic_output
 from fisherline.tables.files.table import Reading, shown
+from fisherline.tables.text_files import pieces, reading_from
 from fisherline.text.strings import Strings
 from fisherline.text.vocabulary import Vocabulary
 
@@ -39,7 +40,7 @@ def read_vectors(
 ) -> tuple[Vocabulary, Array]:
     """Of a repeated word the first vector is kept, with a warning."""
     with reading_from(path, encoding) as (stream, reading):
-        data = pieces(stream)
+        data = pieces(stream, PIECE)
         first = next(data, b"")
         line, _, body = first.partition(b"\n")
         header = _HEADER.fullmatch(line.decode("latin-1"))

@@ -2,39 +2,18 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
 
-from fisherline.errors import DataWarning
-from fisherline.tables.files.content import decode_pieces, opened
-from fisherline.tables.files.table import Reading, ReadOptions
+from fisherline.tables.files.table import Reading
+from fisherline.tables.text_files import pieces, reading_from, texts_of
 
 PIECE = 1 << 20
-
-
-@contextmanager
-def reading_from(path: str | os.PathLike[str], encoding: str | None) -> Iterator[tuple[BinaryIO, Reading]]:
-    reading = Reading("standard input" if str(path) == "-" else str(path), ReadOptions(encoding=encoding))
-    try:
-        with opened(Path(path), reading) as stream:
-            yield stream, reading
-    except OSError as error:
-        raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
-    for note in reading.notes:
-        warnings.warn(f"{reading.source}: {note}", DataWarning, stacklevel=2)
-
-
-def pieces(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(lambda: stream.read(PIECE) + stream.readline(PIECE), b"")
 
 
 def line_batches(data: Iterable[bytes], reading: Reading) -> Iterator[list[str]]:
     """A line of over a million characters is broken at a space, since some corpora are one line."""
     newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
-    for text in decode_pieces(data, reading, "it is a binary file, not text."):
+    for text in texts_of(data, reading):
         *lines, rest = (rest + newlines.decode(text)).split("\n")
         if len(rest) > PIECE:
             cut = rest.rfind(" ") + 1 or len(rest)
@@ -45,5 +24,5 @@ def line_batches(data: Iterable[bytes], reading: Reading) -> Iterator[list[str]]
 
 def corpus_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[str]:
     with reading_from(path, encoding) as (stream, reading):
-        for lines in line_batches(pieces(stream), reading):
+        for lines in line_batches(pieces(stream, PIECE), reading):
             yield from lines

@@ -6,8 +6,10 @@ Problems raise `InputError` naming the file. A guessed encoding other than UTF-8
 """
 
 import io
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -20,12 +22,12 @@ BATCH_BYTES = 1 << 22
 _WHOLE = -1
 
 
-def source_name(path: str | Path) -> str:
+def source_name(path: str | os.PathLike[str]) -> str:
     """What to call the file in a message."""
     return "standard input" if str(path) == "-" else str(path)
 
 
-def read_text(path: str | Path, encoding: str | None = None) -> str:
+def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
     """The whole file, with "\\n" for every line ending."""
     return "".join(stream_text(path, encoding, _WHOLE))
 
@@ -39,7 +41,9 @@ def stream_lines(path: str | Path, encoding: str | None = None, batch_bytes: int
     return map(_lines, stream_text(path, encoding, batch_bytes))
 
 
-def stream_text(path: str | Path, encoding: str | None = None, batch_bytes: int = BATCH_BYTES) -> Iterator[str]:
+def stream_text(
+    path: str | os.PathLike[str], encoding: str | None = None, batch_bytes: int = BATCH_BYTES
+) -> Iterator[str]:
     """The batches of `stream_lines`, each as one string of whole lines, for `text.tokens.split_lines` or `lines_of`."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished: list[str] = []
@@ -54,25 +58,41 @@ def stream_text(path: str | Path, encoding: str | None = None, batch_bytes: int 
         yield last
 
 
-def _decoded(path: str | Path, encoding: str | None, batch_bytes: int) -> Iterator[str]:
+@contextmanager
+def reading_from(path: str | os.PathLike[str], encoding: str | None) -> Iterator[tuple[BinaryIO, Reading]]:
+    """The file's bytes, with gzip undone."""
     reading = Reading(source_name(path), ReadOptions(encoding=encoding))
     try:
-        with opened(path, reading) as stream:
-            for text in decode_pieces(_pieces(stream, batch_bytes), reading, "it is a binary file, not text."):
-                while reading.notes:
-                    warnings.warn(f"{reading.source}: {reading.notes.pop()}", DataWarning, stacklevel=2)
-                yield text
+        with opened(Path(path), reading) as stream:
+            yield stream, reading
     except FileNotFoundError as error:
         raise reading.error("there is no such file.") from error
     except OSError as error:
         raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
+    _warn_of_notes(reading)
 
 
-def _pieces(stream: BinaryIO, size: int) -> Iterator[bytes]:
+def _warn_of_notes(reading: Reading) -> None:
+    while reading.notes:
+        warnings.warn(f"{reading.source}: {reading.notes.pop()}", DataWarning, stacklevel=3)
+
+
+def pieces(stream: BinaryIO, size: int) -> Iterator[bytes]:
     if stream.isatty():
         return iter(stream.readline, b"")
     # Ending on a line keeps half a character from misleading the choice of encoding.
     return iter(lambda: stream.read(size) + stream.readline(size), b"")
+
+
+def texts_of(data: Iterable[bytes], reading: Reading) -> Iterator[str]:
+    for text in decode_pieces(data, reading, "it is a binary file, not text."):
+        _warn_of_notes(reading)
+        yield text
+
+
+def _decoded(path: str | os.PathLike[str], encoding: str | None, batch_bytes: int) -> Iterator[str]:
+    with reading_from(path, encoding) as (stream, reading):
+        yield from texts_of(pieces(stream, batch_bytes), reading)
 
 
 def _lines(text: str) -> list[str]:
