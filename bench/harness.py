@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 WORKLOADS = {}
@@ -37,6 +38,7 @@ class Contest:
     optimum: Callable | None = None
     cap: float = 30
     in_process: bool = True
+    close: Callable = lambda: None
 
 
 def workload(name, target):
@@ -115,6 +117,9 @@ def run(name):
     for peer, ladder in contest.peers.items():
         to_beat = min((each["seconds"] for each in peers.values() if each), default=float("inf"))
         peers[peer] = _peer_result(contest, ladder, optimum, to_beat)
+    contest.close()
+    # Workers left by a peer's n_jobs would keep this process from ending.
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
     finished = {peer: each for peer, each in peers.items() if each}
     fastest = min(finished, key=lambda peer: finished[peer]["seconds"], default=None)
     if optimum is None:

@@ -35,7 +35,9 @@ def row(outcome):
 
 
 def mean_line(rows):
-    ratios = [float(found[1]) for line in rows if (found := re.match(r"([\d.]+)x", line.split(" | ")[1]))]
+    """Taken from the two times, so that a row marked less accurate still weighs on the mean."""
+    times = [line.split(" | ")[3:6:2] for line in rows]
+    ratios = [float(peer.split()[-1]) / float(ours) for ours, peer in times if not peer.startswith("none")]
     return f"Geometric mean of {len(ratios)} ratios: **{statistics.geometric_mean(ratios):.1f}x**." if ratios else ""
 
 

@@ -26,5 +26,6 @@ def logistic():
         f"dask-ml {solver}": [partial(peer, solver, 10.0**-k) for k in range(2, 9)] for solver in ("newton", "lbfgs")
     }
     contest = logistic_contest(X, y, peers)
-    contest.ours, contest.in_process = lambda client=client: fisherline.LogisticRegression().fit(*lazy), False
+    contest.ours, contest.in_process = lambda: fisherline.LogisticRegression().fit(*lazy), False
+    contest.close = lambda: client.shutdown()
     return contest

@@ -16,6 +16,8 @@ from bench import data
 from bench.harness import Contest, Unavailable, workload
 
 TOLERANCES = [10.0**-power for power in range(2, 10)]
+# intelex judges its gradient on another scale than scikit-learn does.
+LADDERS = {"intelex": [10.0**-power for power in range(-1, 8)]}
 
 
 def ladder(make, X, y, tolerances=TOLERANCES):
@@ -59,14 +61,18 @@ def dense_binary():
     X, y = data.dense(1_000_000, 100, 2)
     peers = {"intelex": intelex, "scikit-learn lbfgs": scikit_learn("lbfgs"), "glum": glum("binomial", 1 / len(y))}
     peers["scikit-learn newton-cholesky"] = scikit_learn("newton-cholesky")
-    return logistic_contest(X, y, {name: ladder(make, X, y, TOLERANCES[1:]) for name, make in peers.items()})
+    return logistic_contest(
+        X, y, {name: ladder(make, X, y, LADDERS.get(name, TOLERANCES[1:])) for name, make in peers.items()}
+    )
 
 
 @workload("softmax, dense 500k x 50 x 10", target=5)
 def dense_softmax():
     X, y = data.dense(500_000, 50, 10)
     peers = {"intelex": intelex, "scikit-learn lbfgs": scikit_learn("lbfgs")}
-    return logistic_contest(X, y, {name: ladder(make, X, y, TOLERANCES[1:]) for name, make in peers.items()})
+    return logistic_contest(
+        X, y, {name: ladder(make, X, y, LADDERS.get(name, TOLERANCES[1:])) for name, make in peers.items()}
+    )
 
 
 @workload("softmax, letter", target=6)

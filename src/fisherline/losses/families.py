@@ -131,6 +131,8 @@ class Family:
             ways = gammaln(y + theta) - gammaln(theta) - gammaln(y + 1)
             return ways + xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)
         if self.power == 1:
+            if len(y) > 1000 > y.max() and (y == (counts := y.astype(np.int32))).all():
+                return self.saturated_log_likelihoods(np.arange(counts.max() + 1.0), trials).take(counts)
             return xlogy(y, y) - y - gammaln(y + 1)
         return -self.power / 2 * np.log(np.where(y > 0, y, 1))
 

@@ -6,7 +6,7 @@ is refreshed when that saves passes, and is exchanged for a better one if progre
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -39,12 +39,16 @@ class Smooth(Protocol):
 
 @dataclass
 class Solution:
-    """`loss` leaves out the penalty. `history` has the whole objective after each iteration."""
+    """`loss` leaves out the penalty. `history` has the whole objective after each iteration.
+
+    `next_step` is the one that would have followed, for a caller who is about to evaluate the objective anyway.
+    """
 
     theta: Array
     loss: float
     converged: bool
     history: list[float]
+    next_step: Array | float = 0.0
 
     @property
     def n_iter(self) -> int:
@@ -106,7 +110,8 @@ class Minimiser:
             may_end = not small and (length == 1 or not penalty.has_l1)
             if exact_end or (may_end and _remaining(gaps[-1], history, metric.is_whole) <= goal):
                 if escapes == _MOST_ESCAPES or not self._escape(metric, gradient, value, goal):
-                    return self._solution(self.theta + step * exact_end, penalty, True, history)
+                    found_best = self._solution(self.theta + step * exact_end, penalty, True, history)
+                    return replace(found_best, next_step=0.0 if exact_end else step)
                 metric, value, escapes = self._metric(penalty), self.at.value + penalty.value(self.theta), escapes + 1
                 history.append(value)
                 continue

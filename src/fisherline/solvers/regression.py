@@ -16,7 +16,7 @@ from fisherline.solvers.firth import FirthObjective
 from fisherline.solvers.householder import least_squares
 from fisherline.solvers.information import Information, sandwich
 from fisherline.solvers.newton import Minimiser, Solution
-from fisherline.solvers.objective import checked
+from fisherline.solvers.objective import Evaluation, checked
 from fisherline.solvers.path import MOST_EXAMINED_COLUMNS, Path, Problem
 from fisherline.solvers.penalty import Penalty
 
@@ -119,7 +119,7 @@ def _regress(problem: Problem, unit: Penalty, strength: float, settings: Setting
         path.unit.fixed[design.kept], path.unit.fixed[design.redundant], path.design = False, True, design
     else:
         # With many rows, the exact step that follows does the rest for less.
-        usual = _UNPENALISED_TOLERANCE * (1 if problem.rows.shape[0] < 100_000 else 100)
+        usual = _UNPENALISED_TOLERANCE if problem.rows.shape[0] < 100_000 or not inferable else 1e-7
         solution = path.solve(0, settings.tolerance or usual, settings.most_iterations)
         if inferable and solution.converged:
             solution, information, marks = _polished(path, solution)
@@ -159,10 +159,10 @@ def _needs_householder(path: Path) -> bool:
     return n_rows * width**2 <= _CHEAP_WORK / 100 or path.design.is_ill_conditioned
 
 
-def _information(path: Path, theta: Array) -> tuple[Information, Array]:
+def _information(path: Path, theta: Array) -> tuple[Information, Evaluation]:
     at = checked(path.objective().expected().evaluate(theta, exact_plan(len(theta))))
     assert at.curvature is not None
-    return replace(Information.of(at.curvature, len(theta), path.unit), pearson=at.pearson), at.gradient
+    return replace(Information.of(at.curvature, len(theta), path.unit), pearson=at.pearson), at
 
 
 def _firth(path: Path, settings: Settings) -> tuple[Solution, Information]:
@@ -175,8 +175,10 @@ def _firth(path: Path, settings: Settings) -> tuple[Solution, Information]:
 def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Array | None]:
     """End with exact Newton steps, whose size also shows whether the estimates are finite."""
     family, null = path.problem.family, path.null
+    solution = replace(solution, theta=solution.theta + solution.next_step)
     for last_try in (False, True):
-        information, gradient = _information(path, solution.theta)
+        information, at = _information(path, solution.theta)
+        solution, gradient = replace(solution, loss=at.value), at.gradient
         step, marks, moving = information.newton_step(gradient), None, False
         if path.design is not None and (family is None or family.can_separate):
             moving, marks = separation.diverging(
@@ -187,7 +189,7 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
         gain = -float(np.vdot(gradient, step))
         if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.loss:
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
-            return replace(solution, theta=theta), information, marks
+            return replace(solution, theta=theta, loss=at.value - gain / 2), information, marks
         if not last_try:
             minimiser = Minimiser(path.objective(), [solution.theta], null.loss, [exact_plan(len(step))], path.typical)
             further = minimiser.run(path.unit, 1e-14, 40)

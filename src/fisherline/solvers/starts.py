@@ -8,7 +8,7 @@ from fisherline.arrays import Array, as_dense
 from fisherline.errors import InputError
 from fisherline.losses.families import Family
 from fisherline.losses.kinds import Loss
-from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, row_draws
+from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, in_memory, row_draws
 from fisherline.rules.apply import NotFinite
 from fisherline.solvers.curvature import Plan
 from fisherline.solvers.factoring import is_flat, solve_factored
@@ -145,7 +145,8 @@ def started(
     plans = objective.plans()
     size = max(40 * (width + 1) * count, n_rows / 30, 2000)
     sample = None
-    if n_rows > 8 * size and n_rows * width > 2**21:
+    # On a cluster, each pass over a sample costs a round of messages, which only much more data repays.
+    if n_rows > 8 * size and n_rows * width > (2**22 if in_memory(rows) else 2**28):
         sample = sampled(rows, size, null.totals if of_classes else None)
     if rows.entries is None or any(plan.form == "pairs" or plan.terms < np.inf for plan in plans):
         objective = replace(objective, standard=rough_standard(sample or rows, penalty, null.weight))

@@ -173,9 +173,20 @@ class Stepper:
                     ]
                 ):
                     yield taken()
+        lag = self._penalty_lag(steps)
+        self.totals[kernels.PENDING_RATE] -= lag
         kernels.finish_steps(steps, self.parameters, self.rates, self.average, self.totals)
+        self.totals[kernels.PENDING_RATE] = lag
         if self.totals[kernels.SNAPSHOTS]:
             yield taken()
+
+    def _penalty_lag(self, steps: Steps) -> float:
+        """The steps meet weights that are half a long period behind on their L2 penalty, so the result must be too."""
+        rate = self.totals[kernels.PENDING_RATE]
+        if not (steps.penalised and steps.period > 1000 and steps.power) or self.rates[0].any():
+            return 0.0
+        each = steps.rate * (self.totals[kernels.STEPS] + steps.delay) ** -steps.power
+        return min(each * steps.period / 2, rate + 0.1 / self.rates[1].max())
 
     def theta(self) -> Array:
         """The average, once there is one."""

@@ -40,17 +40,24 @@ def _copy_added(*results: Any) -> Any:
 
 
 def _tree_sum(task: Callable[[Any], Any], partitions: Sequence[Any]) -> Any:
-    shared = dask.delayed(task, pure=False, traverse=False)
-    level = [dask.delayed(_applied, pure=False)(shared, partition) for partition in partitions]
-    while len(level) > 1:
+    """Each level costs a round of messages, so the last few results are added here."""
+    applied = dask.delayed(_Call(task), pure=False, traverse=False)
+    level = [applied(partition) for partition in partitions]
+    while len(level) > _FAN_IN:
         level = [
             dask.delayed(_copy_added, pure=False)(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)
         ]
-    return level[0].compute(optimize_graph=False)
+    return _copy_added(*dask.compute(*level, optimize_graph=False))
 
 
-def _applied(function: Callable[[Any], Any], argument: Any) -> Any:
-    return function(argument)
+class _Call:
+    """A function that Dask does not look inside, whatever it holds."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def __call__(self, argument: Any) -> Any:
+        return self.function(argument)
 
 
 class _Opaque:
@@ -139,7 +146,7 @@ class DaskSource:
         def encoded(reader: Callable[..., Iterable[Part]], start: int) -> _Opaque:
             blocks = []
             for part in reader(as_text, None):
-                blocks.append(replace(encode(part), start=start))
+                blocks.append(replace(encode(part).part(0, len(part.y)), start=start))
                 start += len(part.y)
             return _Opaque(blocks)
 
