@@ -20,6 +20,7 @@ from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
 _PROBED_ROWS, _MOST_PROBED_COLUMNS = 64, 20_000
 _MOST_DISCRIMINANT_COLUMNS = 1000
+_MOST_STREAMED_SAMPLE = 100_000
 
 
 def as_one_class(rows: Rows) -> Rows:
@@ -143,7 +144,8 @@ def started(
     (n_rows, width), count = rows.shape, len(null.theta)
     objective = Objective(rows, loss, count, np.zeros((2, width)))
     plans = objective.plans()
-    size = max(40 * (width + 1) * count, n_rows / 30, 2000)
+    share = n_rows / 30 if in_memory(rows) else min(n_rows / 30, _MOST_STREAMED_SAMPLE)
+    size = max(40 * (width + 1) * count, share, 2000)
     sample = None
     # On a cluster, each pass over a sample costs a round of messages, which only much more data repays.
     if n_rows > 8 * size and n_rows * width > (2**22 if in_memory(rows) else 2**28):

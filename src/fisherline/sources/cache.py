@@ -78,7 +78,11 @@ class BlockCache:
     def __getitem__(self, position: int) -> Block:
         place, layouts, width, start = self._entries[position]
         buffer = self._spool.get(place)
-        arrays: list[Array] = [np.ndarray(shape, dtype, buffer, at, order=order) for shape, dtype, at, order in layouts]
+        # Empty vectors pass unchanged into samples of the block, where a view would keep all of it mapped.
+        arrays: list[Array] = [
+            np.ndarray(shape, dtype, *((buffer, at) if all(shape) else (b"", 0)), order=order)
+            for shape, dtype, at, order in layouts
+        ]
         y, weights, offset, trials, *X = arrays
         return Block(X[0] if len(X) == 1 else Csr(X[0], X[1], X[2], width), y, weights, offset, trials, start)
 
