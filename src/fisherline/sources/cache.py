@@ -80,7 +80,7 @@ class BlockCache:
         buffer = self._spool.get(place)
         # Empty vectors pass unchanged into samples of the block, where a view would keep all of it mapped.
         arrays: list[Array] = [
-            np.ndarray(shape, dtype, *((buffer, at) if all(shape) else (b"", 0)), order=order)
+            np.ndarray(shape, dtype, buffer, at, order=order) if all(shape) else np.ndarray(shape, dtype, b"")
             for shape, dtype, at, order in layouts
         ]
         y, weights, offset, trials, *X = arrays
