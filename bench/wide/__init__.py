@@ -1,0 +1,1 @@
+"""Every model on inputs that nothing was tuned to."""
