@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fisherline as fl
 from fisherline.language import Segmenter, cutting
-from fisherline.language.segmenter import METHODS
+from fisherline.language.segmenter.model import METHODS
 from fisherline.workflows.tagged_files import read_segmented
 from tests.support import shared
 

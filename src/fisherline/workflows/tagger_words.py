@@ -5,8 +5,8 @@ import string
 from collections.abc import Callable
 from functools import cache, cached_property
 
-from fisherline.language.dictionary import LONGEST_WORD
 from fisherline.language.segmenter import Segmenter
+from fisherline.language.segmenter.dictionary import LONGEST_WORD
 from fisherline.language.tagger import Tagger
 
 _CLOSING = ".,;:!?。，；：！？"

@@ -9,7 +9,6 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, RowError
-from fisherline.language.batches import map_batches
 from fisherline.language.pcfg.chart import BYTES_PER_ENTRY, Chart
 from fisherline.language.pcfg.grammar import HIDDEN, Grammar
 from fisherline.language.pcfg.notation import read_grammar
@@ -21,6 +20,7 @@ from fisherline.language.source_text import SourceText
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.rows.progress import tracked
 from fisherline.store.persistent import Persistent
+from fisherline.text.batches import map_batches
 from fisherline.text.strings import Strings
 from fisherline.text.vocabulary import UNKNOWN, Vocabulary
 

@@ -9,7 +9,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError, RowError
 from fisherline.language.topics.stop_words import stop_word_mask
-from fisherline.language.wording import Wording, chinese_words, count_matrix, end_to_end
+from fisherline.language.word_reader import WordReader, chinese_words, count_matrix, end_to_end
 from fisherline.text.strings import bounds_of
 from fisherline.text.vocabulary import Vocabulary
 
@@ -72,8 +72,8 @@ def read_training(X: Any, settings: dict[str, Any]) -> Words:
         if not matrix.nnz:
             raise InputError("There is nothing to learn from: every count is zero.")
         return Words(Vocabulary.of(list(map(str, range(matrix.shape[1])))), matrix)
-    wording, parts = Wording(settings["tokenized"]), []
-    for words, ids, bounds in wording.numbered(X):  # noqa: B007
+    reader, parts = WordReader(settings["tokenized"]), []
+    for words, ids, bounds in reader.numbered(X):  # noqa: B007
         parts.append((ids, bounds))
     if not len(words):
         raise InputError("There is nothing to learn from: the documents have no words.")
@@ -82,7 +82,7 @@ def read_training(X: Any, settings: dict[str, Any]) -> Words:
     n_documents, spread = matrix.shape[0], np.bincount(matrix.indices)
     least = settings["min_df"] or (2 if n_documents >= _MANY_DOCUMENTS else 1)
     wanted = (spread >= least) & (spread <= settings["max_df"] * n_documents)
-    kept = np.flatnonzero(wanted & ~stop_word_mask(words, settings["stop_words"], wording.met_raw_text))
+    kept = np.flatnonzero(wanted & ~stop_word_mask(words, settings["stop_words"], reader.met_raw_text))
     if not len(kept):
         raise InputError(f"No word is left after stop words, min_df={least} and max_df={settings['max_df']:g}.")
     kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: settings["max_words"]]])
@@ -90,11 +90,11 @@ def read_training(X: Any, settings: dict[str, Any]) -> Words:
     return Words(words.take(kept), matrix[:, kept], chinese=(words.take(chinese), matrix.sum(axis=0)[chinese]))
 
 
-def read_unseen(X: Any, vocabulary: Vocabulary, wording: Wording | None) -> Words:
+def read_unseen(X: Any, vocabulary: Vocabulary, reader: WordReader | None) -> Words:
     if (matrix := _as_counts(X)) is not None:
         if matrix.shape[1] != len(vocabulary):
             raise InputError(f"X has {matrix.shape[1]:,} columns, and the model has {len(vocabulary):,} words.")
         return Words(vocabulary, matrix)
-    if wording is None:
+    if reader is None:
         raise InputError("This model was fitted on a matrix of counts and knows no words, so it needs a matrix.")
-    return Words(vocabulary, running=wording.looked_up(X, vocabulary))
+    return Words(vocabulary, running=reader.looked_up(X, vocabulary))

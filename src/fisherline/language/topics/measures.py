@@ -7,7 +7,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.lanes import padded_rows
 from fisherline.errors import InputError
-from fisherline.language.wording import count_matrix
+from fisherline.language.word_reader import count_matrix
 from fisherline.solvers.topic_rounds import fold_in
 from fisherline.text.strings import bounds_of
 

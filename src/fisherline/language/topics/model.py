@@ -9,11 +9,11 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
+from fisherline.language.sklearn_protocol import SklearnTransformer
 from fisherline.language.topics.documents import Words, read_training, read_unseen
 from fisherline.language.topics.measures import by_word, coherence, completion_perplexity
 from fisherline.language.topics.methods import fit_lda, fit_lsa, fit_plsa, tf_idf
-from fisherline.language.transformer import TextTransformer
-from fisherline.language.wording import Wording
+from fisherline.language.word_reader import WordReader
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.solvers.topic_rounds import fold_in
 from fisherline.text.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ MAX_TOPICS = 5_000
 MAX_TABLE = 1_000_000_000
 
 
-class TopicModel(TextTransformer):
+class TopicModel(SklearnTransformer):
     """Finds topics in raw texts, lists of tokens, or a matrix of counts with a row for each document.
 
     method: "lda" (latent Dirichlet allocation), "plsa" (by EM) or "lsa" (truncated SVD of TF-IDF).
@@ -99,7 +99,7 @@ class TopicModel(TextTransformer):
         return self
 
     def _become(self, state: dict[str, Any]) -> None:
-        for name in (*self._saved, "_by_word", "_wording"):
+        for name in (*self._saved, "_by_word", "_reader"):
             self.__dict__.pop(name, None)
         self.__dict__.update(state)
 
@@ -108,12 +108,12 @@ class TopicModel(TextTransformer):
         return by_word(self.components_)
 
     @functools.cached_property
-    def _wording(self) -> Wording | None:
-        return self.chinese_ and Wording(self.parameters()["tokenized"], self.chinese_)
+    def _reader(self) -> WordReader | None:
+        return self.chinese_ and WordReader(self.parameters()["tokenized"], self.chinese_)
 
     def _read(self, X: Any) -> Words:
         self._check_fitted()
-        return read_unseen(X, self.vocabulary_, self._wording)
+        return read_unseen(X, self.vocabulary_, self._reader)
 
     def transform(self, X: Any) -> Array:
         """Each document's shares of the topics, or its coordinates for LSA. Unknown words are left out."""

@@ -7,7 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fisherline.analysis.text_table import printable
-from fisherline.language.wording import items_of
+from fisherline.language.word_reader import items_of
 from fisherline.store.atomic import atomic_output
 
 if TYPE_CHECKING:

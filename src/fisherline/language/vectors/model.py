@@ -9,12 +9,12 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
-from fisherline.language.transformer import TextTransformer
+from fisherline.language.sklearn_protocol import SklearnTransformer
 from fisherline.language.vectors.formats import MAX_DIMENSIONS, read_vectors, write_vectors
 from fisherline.language.vectors.quizzes import read_quiz, take_quiz
 from fisherline.language.vectors.spool import Spool, spooled
 from fisherline.language.vectors.streams import corpus_lines
-from fisherline.language.wording import Wording, count_matrix
+from fisherline.language.word_reader import WordReader, count_matrix
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.rows.progress import tracked
 from fisherline.solvers.cooccurrence import cooccurrences, count_vectors
@@ -43,7 +43,7 @@ _WHOLE_RANGES = {
 }
 
 
-class WordVectors(TextTransformer):
+class WordVectors(SklearnTransformer):
     """Learns a vector for each word from raw texts, lists of tokens, or a file with a sentence on each line.
 
     method: "skip-gram" or "cbow" (word2vec), or "counts" (co-occurrence, PPMI and SVD).
@@ -88,7 +88,7 @@ class WordVectors(TextTransformer):
         given, generator = self.parameters(), self._generator()
         _check(given)
         source = corpus_lines(X, encoding) if isinstance(X, str | os.PathLike) else X
-        with spooled(source, Wording(given["tokenized"]), given["min_count"], given["max_words"]) as spool:
+        with spooled(source, WordReader(given["tokenized"]), given["min_count"], given["max_words"]) as spool:
             if (size := len(spool.words) * given["dimensions"]) > MAX_NUMBERS:
                 raise InputError(f"words x dimensions is {size:,}, and the limit is {MAX_NUMBERS:,}. Raise min_count.")
             vectors, losses = (_counted if given["method"] == "counts" else _learned)(spool, given, generator)
@@ -97,7 +97,7 @@ class WordVectors(TextTransformer):
     def _become(
         self, words: Vocabulary, vectors: Array, counts: Any = None, losses: Any = (), method: Any = None
     ) -> Self:
-        for name in ("_units", "_folded", "_wording"):
+        for name in ("_units", "_folded", "_reader"):
             self.__dict__.pop(name, None)
         self.vectors_, self.vocabulary_ = np.ascontiguousarray(vectors, np.float32), words
         self.counts_, self.losses_, self.method_ = counts, np.array(losses, float), method
@@ -130,10 +130,10 @@ class WordVectors(TextTransformer):
         return forms, np.append(np.unique(ids, return_index=True)[1], UNKNOWN)
 
     @functools.cached_property
-    def _wording(self) -> Wording:
+    def _reader(self) -> WordReader:
         # Files of vectors have no counts, but list words by frequency, which is about inverse to rank.
         counts = 1 / np.arange(1, len(self.vectors_) + 1) if self.counts_ is None else self.counts_
-        return Wording(self.parameters()["tokenized"], (self.vocabulary_, counts))
+        return WordReader(self.parameters()["tokenized"], (self.vocabulary_, counts))
 
     def _positions(self, words: Sequence[str]) -> Array:
         """A word is sought as it is written, and then whatever its case."""
@@ -189,7 +189,7 @@ class WordVectors(TextTransformer):
     def transform(self, X: Any) -> Array:
         """The mean vector of each document's known words, or zeros if it has none."""
         self._check_fitted()
-        ids, bounds = self._wording.looked_up(X, self.vocabulary_, self._folded_positions)
+        ids, bounds = self._reader.looked_up(X, self.vocabulary_, self._folded_positions)
         sums = count_matrix(ids, bounds, len(self.vectors_)).astype(np.float32) @ self.vectors_
         return sums / np.maximum(np.diff(bounds), 1)[:, None].astype(np.float32)
 

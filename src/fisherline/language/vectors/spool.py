@@ -10,7 +10,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
-from fisherline.language.wording import Wording
+from fisherline.language.word_reader import WordReader
 from fisherline.solvers.word2vec_kernels import SENTENCE_END
 from fisherline.text.vocabulary import Vocabulary
 
@@ -36,10 +36,10 @@ class Spool:
 
 
 @contextmanager
-def spooled(X: Any, wording: Wording, min_count: int, max_words: int) -> Iterator[Spool]:
+def spooled(X: Any, reader: WordReader, min_count: int, max_words: int) -> Iterator[Spool]:
     with SpooledTemporaryFile(_IN_MEMORY) as file:
         counts = np.zeros(0, np.int64)
-        for words, ids, bounds in wording.numbered(X):
+        for words, ids, bounds in reader.numbered(X):
             counts = np.bincount(ids, minlength=len(words)) + np.pad(counts, (0, len(words) - len(counts)))
             try:
                 file.write(np.insert(ids, bounds[1:][np.diff(bounds) > 0], SENTENCE_END).data)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.key_table import key_table
-from fisherline.language.lattice_paths import pair_keys, word_scores
+from fisherline.language.segmenter.lattice_paths import pair_keys, word_scores
 from fisherline.text.strings import Strings
 from fisherline.text.trie import Trie
 from fisherline.text.vocabulary import Vocabulary

@@ -1,4 +1,4 @@
-"""Text without spaces to words, by a dictionary or by tagging its characters."""
+"""`Segmenter`."""
 
 import functools
 import os
@@ -10,15 +10,15 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.language.batches import map_batches, runs
-from fisherline.language.character_tags import N_TAGS, CharacterChain, perceptron_cuts, train_perceptron
-from fisherline.language.cutting import cuts_of
-from fisherline.language.dictionary import LONGEST_WORD, Dictionary
-from fisherline.language.lattice_paths import DIRECTIONS, likeliest_pairs, likeliest_words, longest_matches
-from fisherline.language.word_lists import WordSource, jieba_dictionary, word_list
+from fisherline.language.segmenter.character_tags import N_TAGS, CharacterChain, perceptron_cuts, train_perceptron
+from fisherline.language.segmenter.cutting import cuts_of
+from fisherline.language.segmenter.dictionary import LONGEST_WORD, Dictionary
+from fisherline.language.segmenter.lattice_paths import DIRECTIONS, likeliest_pairs, likeliest_words, longest_matches
+from fisherline.language.segmenter.word_lists import WordSource, jieba_dictionary, word_list
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.solvers.chain_perceptron import ChainWeights
 from fisherline.store.persistent import Persistent
+from fisherline.text.batches import map_batches, runs
 from fisherline.text.characters import SPACE, kinds_for
 from fisherline.text.folding import folded
 from fisherline.text.joints import GLUED, joints_of

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.language.batches import batches, map_batches
-from fisherline.language.emissions import Gaussians, Symbols
+from fisherline.language.hmm.emissions import Gaussians, Symbols
 from fisherline.solvers.forward_backward import expected_counts
+from fisherline.text.batches import batches, map_batches
 
 
 class Chain(NamedTuple):

@@ -8,14 +8,14 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
-from fisherline.language.batches import batches, check_labelled, map_batches
-from fisherline.language.emissions import Gaussians, Symbols, as_points, labels_array, numbered, reestimated
-from fisherline.language.markov_chain import Chain, expected_sums, walk
+from fisherline.language.hmm.emissions import Gaussians, Symbols, as_points, labels_array, numbered, reestimated
+from fisherline.language.hmm.markov_chain import Chain, expected_sums, walk
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.solvers.chains import MAX_STATES, check_distributions, check_state_count, count_links, decode, log_links
 from fisherline.solvers.em import run_em
 from fisherline.solvers.forward_backward import expected_counts
 from fisherline.store.persistent import Persistent
+from fisherline.text.batches import batches, check_labelled, map_batches
 from fisherline.text.strings import bounds_of, grouped
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
-from fisherline.language.batches import batches, check_labelled, divided, map_batches
-from fisherline.language.lexicon import Lexicon
+from fisherline.language.tagger.lexicon import Lexicon
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.solvers.chain_perceptron import LONGEST_LESSON, ChainWeights, templates, train_chain
 from fisherline.solvers.chains import check_state_count, decode
 from fisherline.store.persistent import Persistent
+from fisherline.text.batches import batches, check_labelled, divided, map_batches
 from fisherline.text.strings import Documents, Strings, grouped
 from fisherline.text.vocabulary import Vocabulary
 from fisherline.text.word_shapes import LOWER, PREFIXES, SHAPE, STYLE, SUFFIXES, WORD, spelling_of

@@ -14,8 +14,8 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import DataWarning, InputError, RowError
-from fisherline.language.dictionary import LONGEST_WORD
 from fisherline.language.segmenter import Segmenter
+from fisherline.language.segmenter.dictionary import LONGEST_WORD
 from fisherline.models.text_vectorizer import as_texts
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import ordered_map
@@ -44,7 +44,7 @@ def chinese_words(words: Vocabulary) -> Array:
     return np.flatnonzero(_is_han(strings.chars[strings.starts]) & (strings.lengths <= LONGEST_WORD))
 
 
-class Wording:
+class WordReader:
     """How strings become words. `tokenized` splits them at white space and changes nothing else.
 
     Chinese is cut on jieba's dictionary, or on `known` words and their counts: a fitted model gives its own, and so

@@ -7,11 +7,11 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, Out2, kernel
-from fisherline.language.batches import divided
-from fisherline.language.dictionary import Dictionary
-from fisherline.language.lattice_paths import likeliest_words
+from fisherline.language.segmenter.dictionary import Dictionary
+from fisherline.language.segmenter.lattice_paths import likeliest_words
 from fisherline.solvers.chain_perceptron import LONGEST_LESSON, ChainWeights, templates, train_chain
 from fisherline.solvers.chains import decode
+from fisherline.text.batches import divided
 from fisherline.text.characters import DIGIT, Bytes, kinds_for
 from fisherline.text.joints import CUT, EDGE, GLUED
 from fisherline.text.strings import Strings, code_points

@@ -9,7 +9,7 @@ from fisherline.models.inputs import check_number
 from fisherline.store.persistent import Persistent
 
 
-class TextTransformer(Persistent):
+class SklearnTransformer(Persistent):
     random_state: int | None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.language.dictionary import LONGEST_WORD
+from fisherline.language.segmenter.dictionary import LONGEST_WORD
 from fisherline.text.strings import Strings
 from fisherline.text.tokens import lines_of
 

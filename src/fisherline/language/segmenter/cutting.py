@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.language.batches import map_batches
-from fisherline.language.dictionary import LONGEST_WORD, Dictionary
-from fisherline.language.lattice_paths import likeliest_words
+from fisherline.language.segmenter.dictionary import LONGEST_WORD, Dictionary
+from fisherline.language.segmenter.lattice_paths import likeliest_words
+from fisherline.text.batches import map_batches
 from fisherline.text.joints import CUT, EDGE, FREE, GLUED
 
 _PIECE = 1 << 16
