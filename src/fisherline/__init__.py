@@ -6,6 +6,7 @@ from fisherline.lazy import lazy_names
 
 if TYPE_CHECKING:
     from fisherline import language as language
+    from fisherline import neural as neural
     from fisherline.analysis import plots as plots
     from fisherline.errors import DataWarning as DataWarning
     from fisherline.errors import InputError as InputError
@@ -53,6 +54,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "estimators.regression": ("GLM", "LogisticRegression", "LogisticRegressionCV"),
         "estimators.text": ("TextClassifier", "TextVectorizer"),
         "language": (),
+        "neural": (),
         "persistence": ("load", "save"),
         "rows.progress": ("show_progress",),
         "sources.scans": ("scan",),

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from fisherline.errors import InputError
+from fisherline.neural import MissingExtra, needing_extra
 from fisherline.store.model_file import ModelFile, damaged, read_model_file, write_model_file
 from fisherline.store.records import pack, unpack
 
@@ -36,7 +37,13 @@ KINDS = {
     "vectors": ("language.vectors.WordVectors",),
     "ngram": ("language.ngram.NgramModel",),
     "pcfg": ("language.pcfg.PCFG",),
+    "sequence-classifier": ("neural.classifier.SequenceModel", "neural.estimator.SequenceClassifier"),
+    "neural-lm": ("neural.language_model.LanguageModel",),
+    "translator": ("neural.translator.Translator",),
 }
+
+# The classifiers whose input is a text, not a row of a table.
+TEXT_KINDS = ("text", "sequence-classifier")
 
 _RECORD_MODULES = {
     "losses.families": ("Family",),
@@ -64,7 +71,8 @@ Path = str | os.PathLike[str]
 
 def _imported(dotted: str) -> Any:
     module, _, name = dotted.rpartition(".")
-    return getattr(importlib.import_module(f"fisherline.{module}"), name)
+    with needing_extra():
+        return getattr(importlib.import_module(f"fisherline.{module}"), name)
 
 
 def model_class(kind: str, estimator: bool = False) -> Any:
@@ -76,7 +84,7 @@ def save(model: Any, path: Path) -> None:
     if getattr(model, "kind", None) not in KINDS:
         raise InputError(f"Only fisherline's models can be saved, and this is a {type(model).__name__}.")
     arrays: dict[str, Any] = {}
-    parts = {"parameters": model.parameters(), "state": model.state()}
+    parts = {"parameters": getattr(model, "saved_parameters", model.parameters)(), "state": model.state()}
     metadata = {
         part: {name: pack(value, arrays, _RECORDS) for name, value in items.items()} for part, items in parts.items()
     }
@@ -106,10 +114,12 @@ def _load(path: Path, form: str) -> Any:
     from fisherline.models.predictor import Classifier
 
     kind, metadata, arrays = read_model_file(path)
+    if kind == "checkpoint":
+        raise InputError(f"{path}: this is a checkpoint, from which training can go on, and not a model.")
     if kind not in KINDS:
         raise InputError(f"{path}: this fisherline does not know models of kind {kind!r}. Upgrade it to open the file.")
 
-    form = "model" if form == "predictor" and kind == "text" else form
+    form = "model" if form == "predictor" and kind in TEXT_KINDS else form
     if form == "predictor" and "rule_" not in metadata.get("state", ()):
         raise InputError(f"{path}: this is a model of kind {kind!r}, which does not score tables.")
 
@@ -128,6 +138,8 @@ def _load(path: Path, form: str) -> Any:
         state = metadata["state"]
         model.restore({name: unpacked(state[name]) for name in model._saved if name in state})
         model._check_fitted()
+    except MissingExtra:
+        raise
     except (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path) from error
     return model

@@ -8,7 +8,7 @@ from fisherline.estimators.base import ClassifierEstimator
 from fisherline.models.text import TextModel, Vectorizer
 
 
-class _TakesTexts(BaseEstimator):
+class TakesTexts(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
@@ -16,9 +16,9 @@ class _TakesTexts(BaseEstimator):
         return tags
 
 
-class TextVectorizer(Vectorizer, TransformerMixin, _TakesTexts, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextVectorizer(Vectorizer, TransformerMixin, TakesTexts, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     __doc__ = Vectorizer.__doc__
 
 
-class TextClassifier(TextModel, _TakesTexts, ClassifierEstimator):
+class TextClassifier(TextModel, TakesTexts, ClassifierEstimator):
     __doc__ = TextModel.__doc__

@@ -5,7 +5,7 @@ A sentence is framed as <s> w1 ... wn </s>. Everything after <s> is predicted, s
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -15,11 +15,11 @@ from numba import types
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, Out2, OutCodes, OutPositions, Positions, kernel
 from fisherline.errors import InputError
-from fisherline.language.batches import map_batches, runs
 from fisherline.models.inputs import check_number
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import thread_count
 from fisherline.store.persistent import Persistent
+from fisherline.text.batches import map_batches, runs
 from fisherline.text.corpus import EDGES
 from fisherline.text.strings import Documents, Strings, bounds_of, code_points
 from fisherline.text.tokens import split, tokenize
@@ -55,6 +55,15 @@ class SentenceModel(Persistent):
     def _next_probabilities(self, history: Array) -> Array:
         """The probability (float64) of each word of the vocabulary after `history`, which opens with <s>."""
         raise NotImplementedError
+
+    def _continuing(self) -> Callable[[Array], Array]:
+        """`_next_probabilities` for a history that grows by one word from each call to the next."""
+        return self._next_probabilities
+
+    def _in_batches(self, function: Callable[[Sequence[Sentence]], Array], chunk: list[Sentence]) -> Iterable[Array]:
+        by_word = isinstance(chunk[0], str) and self.unit != "character"
+        ranges = _even_ranges(_bounds(chunk), _BATCH_TOKENS * (_CHARACTERS_PER_WORD if by_word else 1))
+        return map_batches(function, [chunk[first:last] for first, last in ranges], "Scoring")
 
     def log_probabilities(self, sentences: Iterable[Sentence], *, skip_unknown: bool = False) -> Array:
         """The natural logarithm of each sentence's probability. `skip_unknown` leaves out unknown words' factors."""
@@ -105,9 +114,9 @@ class SentenceModel(Persistent):
         opening = [word for word in tokens_of([prefix], self.unit).tokens.tolist() if word not in EDGES]
 
         def continuation() -> list[str]:
-            history = start
+            history, next_probabilities = start, self._continuing()
             for _ in range(max_length):
-                word = _drawn(self._next_probabilities(history), temperature, random)
+                word = _drawn(next_probabilities(history), temperature, random)
                 if word == END:
                     break
                 history = np.append(history, np.int32(word))
@@ -132,9 +141,7 @@ class SentenceModel(Persistent):
         self._check_fitted()
         parts = [np.zeros((0, 4))]
         for chunk in chunks_of(sentences):
-            by_word = isinstance(chunk[0], str) and self.unit != "character"
-            ranges = _even_ranges(_bounds(chunk), _BATCH_TOKENS * (_CHARACTERS_PER_WORD if by_word else 1))
-            parts += map_batches(totals_of, [chunk[first:last] for first, last in ranges], "Scoring")
+            parts += self._in_batches(totals_of, chunk)
         return np.concatenate(parts)
 
     def _measures(self, sentences: Iterable[Sentence]) -> dict[str, Any]:
@@ -195,6 +202,23 @@ def framed(ids: Array, bounds: Array, keep_empty: bool = True) -> tuple[Array, A
     out, new_bounds = np.empty(len(ids) + 2 * len(bounds), np.int32), np.zeros(len(bounds), np.int64)
     _frame(ids, bounds, keep_empty, out, new_bounds)
     return out[: new_bounds[-1]], new_bounds
+
+
+def held_out_ids(sentences: Iterable[Sentence], vocabulary: Vocabulary, unit: str) -> Array:
+    """Framed and laid end to end, without the empty ones."""
+    texts = (tokens_of(chunk, unit) for chunk in chunks_of(sentences))
+    parts = [framed(looked_up(vocabulary, text.tokens, UNKNOWN), text.bounds, keep_empty=False)[0] for text in texts]
+    if not sum(map(len, parts)):
+        raise InputError("The held-out text is empty.")
+    return np.concatenate(parts)
+
+
+def marked_vocabulary(arrays: Sequence[Array]) -> Vocabulary:
+    """From a model file."""
+    vocabulary = Vocabulary.from_arrays(arrays)
+    if tuple(vocabulary.strings[marker] for marker in range(len(MARKERS))) != MARKERS:
+        raise ValueError("the vocabulary lacks its markers")
+    return vocabulary
 
 
 def _bounds(sentences: Sequence[Sentence]) -> Array:
