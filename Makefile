@@ -56,6 +56,6 @@ $(VENV)/installed-%: pyproject.toml $(VENV)/created
 	touch $@ $(VENV)/installed
 
 # Numba notices a change to a kernel's own file, but not to the device functions compiled into it.
-$(VENV)/kernels: $(shell grep -rlE '^@(device|inline|intrinsic)' src --include='*.py') | $(VENV)/created
+$(VENV)/kernels: $(shell grep -rlE '^@(device|inline|intrinsic|nestable)' src --include='*.py') | $(VENV)/created
 	find src -name '*.nb[ic]' -delete
 	touch $@
