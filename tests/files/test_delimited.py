@@ -97,7 +97,9 @@ def test_an_accent_far_into_a_windows_file(read):
 def test_a_named_encoding_is_used_and_checked(read, refusal):
     assert read("x,y\n1,да\n".encode("koi8-r"), encoding="koi8-r").frame["y"][0] == "да"
     assert "line 2" in refusal(CLEAN.encode("cp1252"), encoding="utf-8")
-    assert "not a known encoding" in refusal(CLEAN, encoding="klingon")
+    for name in ("klingon", "base64", "undefined"):
+        with pytest.raises(InputError, match="not a known encoding"):
+            read(CLEAN, encoding=name)
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,7 @@ def test_missing_file_and_folder(tmp_path):
 def test_standard_input_needs_no_slow_import():
     script = (
         "import sys; from fisherline.tables.files import read_table; table = read_table('-');"
-        "slow = {'chardet', 'scipy', 'fastexcel', 'sklearn', 'numba'} & set(sys.modules);"
+        "slow = {'scipy', 'fastexcel', 'sklearn', 'numba'} & set(sys.modules);"
         "print(table.source, table.frame.rows(), list(slow))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=b"x,y\n1,a\n", capture_output=True, check=True)

@@ -21,18 +21,23 @@ def test_lines_however_they_are_saved(tmp_path, ending, encoding, pack):
         assert [line for batch in stream_lines(path, encoding, size) for line in batch] == LINES
 
 
-def test_an_encoding_that_shows_late_in_a_stream(monkeypatch):
+def test_the_first_piece_of_a_stream_settles_its_encoding(monkeypatch):
+    def streamed(lines, encoding):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode(encoding))))
+        return [line for batch in stream_lines("-", batch_bytes=500) for line in batch]
+
     lines = ["plain"] * 100 + [LINES[2]] * 20
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode("gbk"))))
+    assert streamed(lines, "utf-8") == lines
     with pytest.warns(DataWarning, match="standard input: The text was read as"):
-        assert [line for batch in stream_lines("-", batch_bytes=500) for line in batch] == lines
+        assert streamed(lines[::-1], "gbk") == lines[::-1]
+    with pytest.raises(InputError, match=r"line 101: the text is not valid utf-8\. Name the encoding"):
+        streamed(lines, "gbk")
 
 
 @pytest.mark.parametrize(
     ("data", "encoding", "message"),
     [
         (b"a\nb\n\xff\n", "utf-8", "line 3: the text is not valid utf-8"),
-        (b"a", "nonsense", "not a known encoding"),
         (gzip.compress(b"a\n" * 99)[:-9], None, "cut short"),
         (bytes(range(256)) * 4, None, "binary file"),
     ],

@@ -1,12 +1,13 @@
 """Files that appear whole or not at all."""
 
+import gzip
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from fisherline.errors import InputError
 
@@ -34,3 +35,11 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}).") from error
+
+
+@contextmanager
+def compressed_output(path: str | os.PathLike[str]) -> Iterator[Any]:
+    """The same, gzipped if the name ends in .gz."""
+    is_zipped = os.fspath(path).lower().endswith(".gz")
+    with atomic_output(path) as file, gzip.GzipFile("", "wb", 3, file, 0) if is_zipped else nullcontext(file) as stream:
+        yield stream

@@ -6,6 +6,7 @@ Problems raise `InputError` naming the file. A guessed encoding other than UTF-8
 """
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -17,14 +18,11 @@ from typing import BinaryIO
 from fisherline.errors import DataWarning
 from fisherline.tables.files.content import decode_pieces, opened
 from fisherline.tables.files.table import Reading, ReadOptions
+from fisherline.tables.files.table import source_name as source_name
 
 BATCH_BYTES = 1 << 22
 _WHOLE = -1
-
-
-def source_name(path: str | os.PathLike[str]) -> str:
-    """What to call the file in a message."""
-    return "standard input" if str(path) == "-" else str(path)
+_NOT_TEXT = "it is a binary file, not text. If it is text, name its encoding with --encoding."
 
 
 def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
@@ -44,12 +42,25 @@ def stream_lines(path: str | Path, encoding: str | None = None, batch_bytes: int
 def stream_text(
     path: str | os.PathLike[str], encoding: str | None = None, batch_bytes: int = BATCH_BYTES
 ) -> Iterator[str]:
-    """The batches of `stream_lines`, each as one string of whole lines, for `text.tokens.split_lines` or `lines_of`."""
+    """The batches of `stream_lines`, each as one string of whole lines, for `text.tokens.lines_of`."""
+    with reading_from(path, encoding) as (stream, reading):
+        yield from _whole_lines(pieces(stream, batch_bytes), reading)
+
+
+def line_batches(data: Iterable[bytes], reading: Reading, longest: float = math.inf) -> Iterator[list[str]]:
+    """From a file's consecutive pieces. A line that grows past `longest` characters is broken at a space."""
+    return map(_lines, _whole_lines(data, reading, longest))
+
+
+def _whole_lines(data: Iterable[bytes], reading: Reading, longest: float = math.inf) -> Iterator[str]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished: list[str] = []
-    for piece in chain(_decoded(path, encoding, batch_bytes), [None]):
+    for piece in chain(decode_pieces(data, reading, _NOT_TEXT), [None]):
+        _warn_of_notes(reading)
         text = newlines.decode(piece or "", final=piece is None)
         cut = text.rfind("\n") + 1
+        if not cut and len(text) + sum(map(len, unfinished)) > longest:
+            cut = text.rfind(" ") + 1 or len(text)
         if cut:
             yield "".join([*unfinished, text[:cut]])
             unfinished = []
@@ -62,13 +73,8 @@ def stream_text(
 def reading_from(path: str | os.PathLike[str], encoding: str | None) -> Iterator[tuple[BinaryIO, Reading]]:
     """The file's bytes, with gzip undone."""
     reading = Reading(source_name(path), ReadOptions(encoding=encoding))
-    try:
-        with opened(Path(path), reading) as stream:
-            yield stream, reading
-    except FileNotFoundError as error:
-        raise reading.error("there is no such file.") from error
-    except OSError as error:
-        raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
+    with opened(path, reading) as stream:
+        yield stream, reading
     _warn_of_notes(reading)
 
 
@@ -82,17 +88,6 @@ def pieces(stream: BinaryIO, size: int) -> Iterator[bytes]:
         return iter(stream.readline, b"")
     # Ending on a line keeps half a character from misleading the choice of encoding.
     return iter(lambda: stream.read(size) + stream.readline(size), b"")
-
-
-def texts_of(data: Iterable[bytes], reading: Reading) -> Iterator[str]:
-    for text in decode_pieces(data, reading, "it is a binary file, not text."):
-        _warn_of_notes(reading)
-        yield text
-
-
-def _decoded(path: str | os.PathLike[str], encoding: str | None, batch_bytes: int) -> Iterator[str]:
-    with reading_from(path, encoding) as (stream, reading):
-        yield from texts_of(pieces(stream, batch_bytes), reading)
 
 
 def _lines(text: str) -> list[str]:

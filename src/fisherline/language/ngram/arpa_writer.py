@@ -1,10 +1,8 @@
 """A trie as ARPA text: a line for each n-gram, with its log10 probability, its words and its back-off weight."""
 
-import gzip
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -12,7 +10,7 @@ import polars as pl
 from fisherline.errors import InputError
 from fisherline.language.ngram.trie import Level
 from fisherline.rows.progress import tracked
-from fisherline.store.atomic import atomic_output
+from fisherline.store.atomic import compressed_output
 from fisherline.tables.files.table import shown
 from fisherline.text.vocabulary import Vocabulary
 
@@ -32,11 +30,9 @@ def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, levels: Seq
             f"{path}: ARPA cannot hold the word {shown(bad)}: it is empty, or has a space or control code."
         )
     blocks = sum(-(-len(level.words) // _BLOCK_LINES) + 1 for level in levels) + 2
-    with atomic_output(path) as file:
-        zipped = os.fspath(path).lower().endswith(".gz")
-        with gzip.GzipFile("", "wb", 3, file, mtime=0) if zipped else nullcontext(file) as stream:
-            for text in tracked(_texts(pl.Series(words), levels, unit), "Writing ARPA", blocks):
-                stream.write(text.encode())
+    with compressed_output(path) as stream:
+        for text in tracked(_texts(pl.Series(words), levels, unit), "Writing ARPA", blocks):
+            stream.write(text.encode())
 
 
 def _texts(words: pl.Series, levels: Sequence[Level], unit: str) -> Iterator[str]:

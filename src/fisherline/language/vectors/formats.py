@@ -4,11 +4,9 @@ In text, each further line is a word and its numbers. In binary, each word is fo
 little-endian float32, and by a newline if the original program wrote it.
 """
 
-import gzip
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from itertools import chain, islice
 
 import numpy as np
@@ -16,11 +14,11 @@ import polars as pl
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, counted
-from fisherline.language.vectors.streams import PIECE, line_batches
+from fisherline.language.vectors.streams import PIECE
 from fisherline.rows.progress import tracked
-from fisherline.store.atomic import atomic_output
+from fisherline.store.atomic import compressed_output
 from fisherline.tables.files.table import Reading, shown
-from fisherline.tables.text_files import pieces, reading_from
+from fisherline.tables.text_files import line_batches, pieces, reading_from
 from fisherline.text.strings import Strings
 from fisherline.text.vocabulary import Vocabulary
 
@@ -49,7 +47,7 @@ def read_vectors(
         if header and (binary or (binary is None and _is_binary(body, int(header[2])))):
             batches = _binary_batches(chain([body], data), *_declared(header, 1, reading), reading)
         else:
-            batches = _text_batches(line_batches(chain([first], data), reading), limit, reading)
+            batches = _text_batches(line_batches(chain([first], data), reading, PIECE), limit, reading)
         words: list[str] = []
         # Resized in place, so that the vectors are never held twice.
         vectors = np.empty(0, np.float32)
@@ -99,7 +97,7 @@ def _binary_batches(data: Iterable[bytes], count: int, width: int, reading: Read
         while done + len(words) < count and (found := record.match(rest, at)):
             try:
                 words.append(found[1].decode(encoding))
-            except (UnicodeError, LookupError):
+            except UnicodeError:
                 problem = f"the word is not valid {encoding}. Check the header, or name the encoding with --encoding."
                 raise error(problem, done + len(words)) from None
             values.append(found[2])
@@ -167,10 +165,7 @@ def write_vectors(path: str | os.PathLike[str], vocabulary: Vocabulary, vectors:
     for word in islice(filter(re.compile(r"[ \t\r\n\ud800-\udfff]|^$").search, words), 1):
         raise InputError(f"word2vec's formats cannot hold the word {shown(word)}. Use `save`, or replace its spaces.")
     step = 1 + _WRITTEN_NUMBERS // vectors.shape[1]
-    with (
-        atomic_output(path) as file,
-        gzip.GzipFile("", "wb", 4, file, 0) if name.endswith(".gz") else nullcontext(file) as out,
-    ):
+    with compressed_output(path) as out:
         out.write(b"%d %d\n" % vectors.shape)
         for start in tracked(range(0, len(words), step), "Writing vectors", -(-len(words) // step)):
             block = vectors[start : start + step].astype("<f4")

@@ -44,7 +44,8 @@ class _Attribute:
 
 
 def read_arff(content: Content, reading: Reading) -> Table:
-    lines = _statements(decode(content, reading))
+    text = decode(content.read(), reading)
+    lines = _statements(text)
     attributes = []
     for number, line in lines:
         if line.lower().startswith("@data"):
@@ -52,7 +53,9 @@ def read_arff(content: Content, reading: Reading) -> Table:
         if not line.lower().startswith("@relation"):
             attributes.append(_attribute(line, reading, f"line {number}"))
             reading.check_width(len(attributes))
-    rows = {number: _row(line, attributes, reading, f"line {number}") for number, line in lines}
+    data = list(lines)
+    reading.check_spread(len(data), len(attributes), len(text))
+    rows = {number: _row(line, attributes, reading, f"line {number}") for number, line in data}
     if not rows:
         raise reading.error("it has no rows of data under an @data line.")
     places = pl.Series("line", list(rows))

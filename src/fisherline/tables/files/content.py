@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -10,14 +11,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from fisherline.tables.files.table import Reading
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NOT_A_TABLE = (
-    "it is a binary file of an unknown kind. "
-    "The formats read are CSV and TSV, Excel, Parquet, JSON Lines, ARFF and LIBSVM."
+    "it is a binary file of an unknown kind. The formats read are CSV and TSV, Excel, Parquet, JSON Lines, ARFF "
+    "and LIBSVM. If it is text, name its encoding with --encoding."
 )
 
 
@@ -42,85 +43,67 @@ class Content:
 
 def load(path: str | Path, reading: Reading) -> Content:
     """The content of a file, a pipe or standard input ("-"), with gzip undone."""
-    file = Path(path)
-    if str(path) == "-":
-        content = Content(sys.stdin.buffer.read())
-    elif file.is_dir():
-        raise reading.error("it is a folder, not a file.")
-    else:
-        content = Content(file.absolute() if file.is_file() else file.read_bytes())
-    if content.read(2) == _GZIP_MAGIC:
-        with _gzip_errors(reading):
-            content = Content(gzip.decompress(content.read()))
+    with opened(path, reading) as stream:
+        is_plain = str(path) != "-" and Path(path).is_file() and not isinstance(stream, gzip.GzipFile)
+        content = Content(Path(path).absolute() if is_plain else stream.read())
     if not content.read(1):
         raise reading.error("it is empty.")
     return content
 
 
 @contextmanager
-def opened(path: str | Path, reading: Reading) -> Iterator[BinaryIO]:
+def opened(path: str | os.PathLike[str], reading: Reading) -> Iterator[BinaryIO]:
     """What `load` holds, as a stream to be read once."""
-    if Path(path).is_dir():
+    if os.path.isdir(path):
         raise reading.error("it is a folder, not a file.")
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb") as source:
-        stream = io.BufferedReader(source)  # type: ignore[type-var]
-        try:
-            with _gzip_errors(reading):
-                yield cast(
-                    BinaryIO, gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP_MAGIC) else stream
-                )
-        finally:
-            stream.detach()
-
-
-@contextmanager
-def _gzip_errors(reading: Reading) -> Iterator[None]:
     try:
-        yield
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb") as source:
+            stream: Any = io.BufferedReader(source)  # type: ignore[type-var]
+            try:
+                yield cast(BinaryIO, gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == _GZIP_MAGIC else stream)
+            finally:
+                stream.detach()
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise reading.error(f"the gzip data is cut short or damaged ({error}).") from error
+    except FileNotFoundError as error:
+        raise reading.error("there is no such file.") from error
+    except OSError as error:
+        raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
 
 
-def decode(content: Content, reading: Reading, if_binary: str = _NOT_A_TABLE) -> str:
-    return "".join(decode_pieces([content.read()], reading, if_binary))
+def encoding_of(data: bytes, reading: Reading, if_binary: str = _NOT_A_TABLE) -> str:
+    """The user's word, or else chardet's."""
+    if reading.options.encoding:
+        return reading.options.encoding
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=False, compat_names=False)
+    if found["encoding"] is None:
+        raise reading.error(if_binary)
+    # `data` may be only the start of the file.
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+
+
+def decode(data: bytes, reading: Reading) -> str:
+    return "".join(decode_pieces([data], reading, _NOT_A_TABLE))
 
 
 def decode_pieces(pieces: Iterable[bytes], reading: Reading, if_binary: str) -> Iterator[str]:
-    """Consecutive pieces of a file as text. The first piece that is not plain ASCII settles the encoding."""
-    decoder, encoding, lines_before, at_start = None, reading.options.encoding, 0, True
-    for data in chain(filter(None, pieces), [b""]):
-        if encoding is None and data.isascii() and b"\0" not in data:
-            text = data.decode("ascii")
-        else:
-            encoding = encoding or _detected(data, reading, if_binary)
-            try:
-                b" ".decode(encoding, "ignore")  # refuses codecs that are not for text
-                decoder = decoder or codecs.getincrementaldecoder(encoding)()
-                text = decoder.decode(data, final=not data)
-            except LookupError as error:
-                raise reading.error(f"--encoding {encoding} is not a known encoding.") from error
-            except UnicodeError as error:
-                line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-                raise reading.error(
-                    f"the text is not valid {encoding}. Name the encoding with --encoding.", f"line {line}"
-                ) from error
-        if text:
-            yield text.removeprefix("\ufeff") if at_start else text
-        lines_before, at_start = lines_before + data.count(b"\n"), False
-
-
-def _detected(data: bytes, reading: Reading, if_binary: str) -> str:
-    import chardet
-
-    encoding = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=len(data),
-        prefer_superset=True,
-        compat_names=False,
-    )["encoding"]  # fmt: skip
-    if encoding is None:
-        raise reading.error(if_binary)
-    if not encoding.startswith("utf-8") and not data.isascii():
+    """Consecutive pieces of a file as text. The first piece settles the encoding."""
+    rest = filter(None, pieces)
+    if (first := next(rest, None)) is None:
+        return
+    encoding = encoding_of(first, reading, if_binary)
+    if not reading.options.encoding and not encoding.startswith("utf"):
         reading.notes.append(f"The text was read as {encoding}; if letters look wrong, pass --encoding.")
-    return encoding
+    decoder, lines_before = codecs.getincrementaldecoder(encoding)(), 0
+    for count, data in enumerate(chain([first], rest, [b""])):
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            problem = f"the text is not valid {encoding}. Name the encoding with --encoding."
+            raise reading.error(problem, f"line {line}") from error
+        yield text if count else text.removeprefix("\ufeff")
+        lines_before += data.count(b"\n")

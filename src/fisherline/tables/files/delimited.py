@@ -24,7 +24,7 @@ def read_delimited(content: Content, reading: Reading) -> Table:
     head = utf8_head(content, reading)
     if head and (table := _read_regular(content, head, reading)):
         return table
-    lines = io.StringIO(decode(content, reading), newline=None).readlines()
+    lines = io.StringIO(decode(content.read(), reading), newline=None).readlines()
     return _read_regular(Content("".join(lines).encode()), lines, reading) or _read_irregular(lines, reading)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from fisherline import limits
 from fisherline.tables.files.columns import typed_columns
-from fisherline.tables.files.content import Content
+from fisherline.tables.files.content import Content, decode
 from fisherline.tables.files.table import Reading, Table, place, shown
 
 _LINES_IN_BATCH = 20_000
@@ -31,8 +31,7 @@ def read_libsvm(content: Content, reading: Reading) -> Table:
     import numpy as np
     from scipy.sparse import csr_array
 
-    # All that matters in this format is ASCII.
-    text = pl.Series(content.read().decode("utf-8-sig", errors="replace").splitlines())
+    text = pl.Series(decode(content.read(), reading).splitlines())
     rows = (
         pl.DataFrame({"tokens": text.str.replace("#.*", "").str.extract_all(r"\S+")})
         .with_row_index("line", offset=1)

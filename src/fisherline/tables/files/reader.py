@@ -9,7 +9,7 @@ from fisherline.tables.files.content import Content, load
 from fisherline.tables.files.delimited import read_delimited
 from fisherline.tables.files.excel import read_excel
 from fisherline.tables.files.libsvm import looks_like_libsvm, read_libsvm
-from fisherline.tables.files.table import AUTOMATIC, Reading, ReadOptions, Table, column_key
+from fisherline.tables.files.table import AUTOMATIC, Reading, ReadOptions, Table, column_key, source_name
 from fisherline.tables.files.typed_formats import read_json_lines, read_parquet
 
 _HEAD_BYTES = 1 << 16
@@ -32,15 +32,8 @@ def read_table(
     `as_text` names columns that stay text however they look. `expected` is the training file's list of
     columns, and settles whether the first row of a file to score is a header.
     """
-    source = "standard input" if str(path) == "-" else str(path)
-    reading = Reading(source, options, frozenset(map(column_key, as_text)), expected)
-    try:
-        content = load(path, reading)
-        return _reader_for(content.read(_HEAD_BYTES), reading)(content, reading)
-    except FileNotFoundError as error:
-        raise reading.error("there is no such file.") from error
-    except OSError as error:
-        raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
+    source = source_name(path)
+    return read_content(load(path, Reading(source)), source, options, as_text, expected)
 
 
 def read_content(

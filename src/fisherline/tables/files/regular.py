@@ -3,6 +3,7 @@
 It applies to UTF-8 with one record a line, and declines whatever it could misread.
 """
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,13 +12,13 @@ from itertools import chain, compress, filterfalse, islice
 import polars as pl
 
 from fisherline.tables.files import records
-from fisherline.tables.files.content import Content
+from fisherline.tables.files.content import Content, decode, encoding_of
 from fisherline.tables.files.grid import Grid
 from fisherline.tables.files.layout import Layout
 from fisherline.tables.files.numbers import DECIMAL_COMMA_REMARK, narrowed, without_nan
 from fisherline.tables.files.records import Record
 from fisherline.tables.files.spellings import MISSING, SPREADSHEET_ERRORS
-from fisherline.tables.files.table import Reading
+from fisherline.tables.files.table import Reading, ReadOptions
 
 _HEAD_BYTES = 1 << 18
 _LEAST_HEAD_LINES = 8
@@ -40,12 +41,10 @@ def utf8_head(content: Content, reading: Reading) -> list[str] | None:
     with content.open() as stream:
         lines = stream.readlines(_HEAD_BYTES)
         lines += islice(stream, max(0, _LEAST_HEAD_LINES - len(lines)))
-    if reading.options.encoding or re.search(rb"\x00|\r[^\n]", b"".join(lines)):
+    head = b"".join(lines)
+    if re.search(rb"\x00|\r[^\n]", head) or not (encoding := encoding_of(head, reading)).startswith("utf-8"):
         return None
-    try:
-        return [lines[0].decode("utf-8-sig"), *map(bytes.decode, lines[1:])]
-    except UnicodeDecodeError:
-        return None
+    return io.StringIO(decode(head, Reading(reading.source, ReadOptions(encoding=encoding))), newline="\n").readlines()
 
 
 def regular_grid(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from fisherline.tables.spelling import positional_name
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_MOST_ABSENT_CELLS = 200_000_000
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -36,6 +38,10 @@ class ReadOptions:
             if len(separator) != 1 or separator in '"\r\n':
                 raise InputError(f"--separator must be one character, 'tab' or 'space', not {self.separator!r}.")
             object.__setattr__(self, "separator", separator)
+        try:
+            "".encode(self.encoding or "utf-8")  # also refuses codecs that are not for text
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {shown(str(self.encoding))} is not a known encoding.") from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy"):
@@ -97,6 +103,15 @@ class Reading:
         if width > limits.MAX_COLUMNS:
             raise self.error(f"it has {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}.")
 
+    def check_spread(self, n_rows: int, width: int, size: int) -> None:
+        """For formats that leave cells out, in which a small file of `size` characters can stand for a vast table."""
+        self.check_width(width)
+        if n_rows * width > max(_MOST_ABSENT_CELLS, size):
+            raise self.error(
+                f"its {n_rows:,} rows leave most of {width:,} columns out, and the limit for such a table is "
+                f"{_MOST_ABSENT_CELLS:,} cells. Save it in LIBSVM's format, which stays sparse."
+            )
+
     def table(self, columns: Sequence[pl.Series], has_header: bool, places: pl.Series | None) -> Table:
         if not columns or columns[0].is_empty():
             raise self.error("it has no rows of data.")
@@ -105,6 +120,11 @@ class Reading:
             for remark, names in self._columns_by_remark.items()
         ]
         return Table(pl.DataFrame(columns), self.source, has_header, (*self.notes, *remarks), places=places)
+
+
+def source_name(path: str | os.PathLike[str]) -> str:
+    """What to call the file in a message."""
+    return "standard input" if str(path) == "-" else str(path)
 
 
 def place(places: pl.Series, row: int) -> str:

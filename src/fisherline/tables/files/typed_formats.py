@@ -1,7 +1,8 @@
 """Parquet and JSON Lines, whose columns come with names and types."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -30,22 +31,31 @@ def typed_table(frame: pl.DataFrame, reading: Reading) -> Table:
 
 
 def read_json_lines(content: Content, reading: Reading) -> Table:
-    text = decode(content, reading).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(content.read(), reading).replace("\r\n", "\n").replace("\r", "\n")
     lines = enumerate(map(str.strip, text.split("\n")), 1)
     numbered = [(number, line) for number, line in lines if line and not line.startswith(("#", "//", "```"))]
     try:
-        frame = pl.read_ndjson("\n".join(line for _, line in numbered).encode(), infer_schema_length=None)
+        frame = _objects([line for _, line in numbered], reading)
     except pl.exceptions.PolarsError:
         # Python also takes the NaN and Infinity that it writes, and can say which line is at fault.
-        rewritten = "\n".join(_standard_json(number, line, reading) for number, line in numbered)
+        rewritten = [_standard_json(number, line, reading) for number, line in numbered]
         try:
-            frame = pl.read_ndjson(rewritten.encode(), infer_schema_length=None)
+            frame = _objects(rewritten, reading)
         except pl.exceptions.PolarsError as error:
             raise reading.error(f"its objects do not make a table ({_first_line(error)}).") from error
-    reading.check_width(frame.width)
     places = pl.Series("line", [number for number, _ in numbered])
     columns = [narrowed(column) for column in _plain_columns(frame, reading)]
     return reading.table(typed_columns(columns, reading, lambda row: place(places, row)), True, places)
+
+
+def _objects(lines: list[str], reading: Reading) -> pl.DataFrame:
+    def width(fields: Mapping[str, Any]) -> int:
+        return sum(width(dtype.to_schema()) if dtype == pl.Struct else 1 for dtype in fields.values())
+
+    data = "\n".join(lines).encode()
+    schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+    reading.check_spread(len(lines), width(schema), len(data))
+    return pl.read_ndjson(data, schema=schema)
 
 
 def _standard_json(number: int, line: str, reading: Reading) -> str:
