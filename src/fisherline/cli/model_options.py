@@ -1,6 +1,7 @@
 """The groups of options that set a model's parameters and the goal of its decisions."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -42,6 +43,8 @@ def parameters(
     unbiased: Annotated[bool, Option("--unbiased", help="Divide covariances as R and SPSS do.")] = False,
     loss: Annotated[str | None, Option(help="SGD: hinge, log_loss, softmax, squared_error and others.")] = None,
     epochs: Annotated[int | None, Option(help="The most epochs or iterations.")] = None,
+    minutes: Annotated[float | None, Option(min=1e-6, help="Neural: the longest time for each fit.")] = None,
+    vectors: Annotated[Path | None, Option(metavar="FILE", help="Neural: start from these word vectors.")] = None,
     others: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any parameter of the Python class.")
     ] = None,
@@ -65,7 +68,12 @@ def parameters(
         "unbiased": unbiased or None,
         "loss": loss,
         "max_iter": epochs,
+        "time_budget": minutes and 60 * minutes,
     }
+    if vectors:
+        from fisherline.workflows.documents import open_vectors
+
+        given["vectors"] = open_vectors(vectors)
     return {name: value for name, value in given.items() if value is not None} | _pairs(others, "--set")
 
 

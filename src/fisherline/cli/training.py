@@ -11,7 +11,8 @@ from fisherline.cli.options import Data, Json, ModelOutput, Seed, TableOutput, u
 
 _MODELS = (
     "lda (the default), qda, logistic, naive-bayes, gaussian-nb, bernoulli-nb, multinomial-nb, least-squares, "
-    "perceptron, pocket, sgd, one-vs-rest[:NAME], one-vs-one[:NAME], text[:NAME]; or a GLM: gaussian, binomial, "
+    "perceptron, pocket, sgd, one-vs-rest[:NAME], one-vs-one[:NAME], text[:NAME]; a neural text classifier: gru, "
+    "lstm, rnn, transformer; or a GLM: gaussian, binomial, "
     "probit, poisson, negative-binomial, gamma, tweedie, inverse-gaussian, quasipoisson, quasibinomial."
 )
 
@@ -36,7 +37,7 @@ def fit(
     selection: Any,
     parameters: dict[str, Any],
     goal: Any,
-    folds: Annotated[int, Option(help="Folds of cross-validation; 0 skips it.")] = 10,
+    folds: Annotated[int | None, Option(help="Folds of cross-validation: 10, or 3 for a network; 0 skips it.")] = None,
     seed: Seed = 0,
     schema: Annotated[
         Path | None, Option(metavar="MODEL", help="Prepare the columns exactly as this model does.")
@@ -48,7 +49,7 @@ def fit(
     """Fit a model to a table or to labelled texts, and cross-validate it."""
     from fisherline.persistence import load_predictor
     from fisherline.sources.scans import shard_paths
-    from fisherline.workflows.catalog import model_for
+    from fisherline.workflows.catalog import model_for, takes_texts
     from fisherline.workflows.dataset import read_dataset
     from fisherline.workflows.fitting import fit_dataset
     from fisherline.workflows.large_fitting import fit_streamed, head_dataset
@@ -60,8 +61,9 @@ def fit(
     if paths := large_input(data) or (shard_paths(data) if scheduler else None):
         dataset = head_dataset(paths, selection, reading, as_text)
     else:
-        dataset = read_dataset(data, selection, reading, as_text, (model or "").startswith("text"))
+        dataset = read_dataset(data, selection, reading, as_text, takes_texts(model))
     learner = model_for(dataset, model, seed, parameters)
+    folds = getattr(learner, "usual_folds", 10) if folds is None else folds
     tell("note", dataset.notes)
     if paths:
         fitted = fit_streamed(learner, paths, dataset, reading, folds > 0, shared, goal, scheduler)
@@ -91,14 +93,17 @@ def compare(
     """Cross-validate every suitable classifier on the same folds, and save the winner."""
     from dataclasses import replace
 
+    from fisherline.workflows.catalog import takes_texts
     from fisherline.workflows.comparing import compare_dataset
     from fisherline.workflows.dataset import read_dataset
 
     check_output(output, data, selection.labels)
-    roles = {role: name for role, name in (("group", group), ("time", time)) if name is not None}
-    dataset = read_dataset(data, replace(selection, roles=selection.roles | roles), reading)
-    tell("note", [*dataset.notes, *(f"Column {name!r} is left out: {why}." for name, why in dataset.left_out.items())])
     names = [name for item in models or () for name in item.split(",")]
+    roles = {role: name for role, name in (("group", group), ("time", time)) if name is not None}
+    dataset = read_dataset(
+        data, replace(selection, roles=selection.roles | roles), reading, (), any(map(takes_texts, names))
+    )
+    tell("note", [*dataset.notes, *(f"Column {name!r} is left out: {why}." for name, why in dataset.left_out.items())])
     found = compare_dataset(dataset, names, metric.replace("-", "_"), folds, seed)
     print_result(found, as_json)
     _save(found.best, output)

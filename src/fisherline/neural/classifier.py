@@ -57,6 +57,8 @@ class SequenceModel(NeuralModel, ClassLearner):
     _network = ClassifierNetwork
     _defaults = Defaults(1, 0.3, 3e-3), Defaults(2, 0.1, 1e-3)
     _held_out_share = 0.1
+    # Every fold is a whole training run.
+    usual_folds = 3
 
     vectors: Any
     min_count: int

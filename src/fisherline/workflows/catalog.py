@@ -1,20 +1,19 @@
 """The models that `--model NAME` offers, with the command line's defaults."""
 
-import inspect
 import math
 from typing import Any
 
 from fisherline.errors import InputError, listing
 from fisherline.losses.families import FAMILIES
+from fisherline.neural import ENCODERS
 from fisherline.persistence import model_class
 from fisherline.workflows.dataset import Dataset
+from fisherline.workflows.flags import configured
 
 _PLAIN = ("lda", "qda", "naive-bayes", "gaussian-nb", "bernoulli-nb", "multinomial-nb", "least-squares")
 _STEPWISE = ("perceptron", "pocket", "sgd")
 _REDUCTIONS = {"ovr": "one-vs-rest", "ovo": "one-vs-one", "one-vs-rest": "one-vs-rest", "one-vs-one": "one-vs-one"}
-NAMES = (*_PLAIN, "logistic", *_STEPWISE, "one-vs-rest", "one-vs-one", "text", *FAMILIES, "probit")
-
-_FLAGS = {"n_components": "components", "l1_ratio": "l1", "max_iter": "epochs"}
+NAMES = (*_PLAIN, "logistic", *_STEPWISE, "one-vs-rest", "one-vs-one", "text", *ENCODERS, *FAMILIES, "probit")
 
 
 def build_model(name: str, estimator: bool = False, seed: int = 0, **parameters: Any) -> Any:
@@ -37,23 +36,26 @@ def build_model(name: str, estimator: bool = False, seed: int = 0, **parameters:
             f"There is no model {name + ':' * bool(member) + member!r}. Choose from {listing(NAMES, len(NAMES))}."
         )
     kind, defaults = _kind_and_defaults(name, parameters)
-    cls = model_class(kind, estimator)
-    accepted = inspect.signature(cls).parameters
-    if unknown := [each for each in parameters if each not in accepted]:
-        flags = (f"--{_FLAGS.get(each, each).replace('_', '-')}" for each in unknown)
-        raise InputError(f"{listing(flags)} does not apply to --model {name}.")
-    model = cls(**({"random_state": seed} if "random_state" in accepted else {}) | defaults | parameters)
+    model = configured(model_class(kind, estimator), name, parameters, {"random_state": seed} | defaults)
     model._check_parameters()
     return model
 
 
-def model_for(data: Dataset, name: str | None, seed: int, parameters: dict[str, Any]) -> Any:
+def takes_texts(name: str | None) -> bool:
+    return (name or "").lower().partition(":")[0] in ("text", *ENCODERS)
+
+
+def name_for(data: Dataset, name: str | None) -> str:
     """LDA by default, but texts get the text classifier, around the named model if there is one."""
-    if data.is_text():
-        name = name if (name or "").startswith("text") else "text" + f":{name}" * bool(name)
-    elif (name or "").startswith("text") and (data.table.sparse is not None or data.X.width != 1):
-        raise InputError("--model text takes one column of text; choose it with --features. Other models take several.")
-    return build_model(name or "lda", False, seed, **parameters)
+    if not takes_texts(name):
+        return "text" + f":{name}" * bool(name) if data.is_text() else name or "lda"
+    if data.table.sparse is not None or data.X.width != 1:
+        raise InputError(f"--model {name} takes one column of text; choose it with --features. Others take several.")
+    return name or ""
+
+
+def model_for(data: Dataset, name: str | None, seed: int, parameters: dict[str, Any]) -> Any:
+    return build_model(name_for(data, name), False, seed, **parameters)
 
 
 def _text_member(name: str, estimator: bool, seed: int, parameters: dict[str, Any]) -> Any:
@@ -66,6 +68,10 @@ def _text_member(name: str, estimator: bool, seed: int, parameters: dict[str, An
 
 def _kind_and_defaults(name: str, parameters: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Takes from `parameters` those that choose between classes, or that go by another name."""
+    if name in ENCODERS:
+        if "max_iter" in parameters:
+            parameters["epochs"] = parameters.pop("max_iter")
+        return "sequence-classifier", {"encoder": name}
     is_glm = name in FAMILIES or name == "probit"
     if name == "sgd" and "l1_ratio" in parameters:
         parameters["penalty"] = "elasticnet"

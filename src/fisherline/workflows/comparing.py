@@ -14,6 +14,7 @@ from fisherline.arrays import Array, Csr
 from fisherline.errors import InputError
 from fisherline.models.inputs import as_target, as_weights, check_choice, check_number
 from fisherline.models.training import Training, with_classes
+from fisherline.persistence import TEXT_KINDS
 from fisherline.rows.folds import grouped_splits, stratified_splits, time_splits
 from fisherline.rows.progress import tracked
 from fisherline.rules.apply import finish
@@ -22,7 +23,7 @@ from fisherline.rules.derived import margins
 from fisherline.tables.frames import as_frame
 from fisherline.tables.labels import encode_labels
 from fisherline.tables.recipe import Recipe
-from fisherline.workflows.catalog import build_model
+from fisherline.workflows.catalog import build_model, name_for
 from fisherline.workflows.dataset import Dataset
 from fisherline.workflows.decisions import set_decision
 from fisherline.workflows.fitting import finish_fit, prepare
@@ -71,7 +72,7 @@ def compare(
     y: Any,
     sample_weight: Any = None,
     *,
-    models: Sequence[str] | Mapping[str, Any] | None = None,
+    models: Sequence[Any] | Mapping[str, Any] | None = None,
     metric: str = "accuracy",
     folds: int = 5,
     groups: Any = None,
@@ -82,7 +83,7 @@ def compare(
 ) -> Comparison:
     """Cross-validate classifiers, with all preparation and tuning inside each fold, and fit the winner on all rows.
 
-    `models` lists names as `--model` takes them, or maps names to fisherline's models. Folds are stratified; or keep
+    `models` lists fisherline's models or their `--model` names, or maps names to them. Folds are stratified; or keep
     each of `groups` whole; or, given each row's `time`, always test on rows later than those they train on.
     """
     check_choice("metric", metric, METRICS)
@@ -118,7 +119,7 @@ def compare_dataset(data: Dataset, names: Sequence[str], metric: str, n_folds: i
     X, roles = data.X.to_series().fill_null("").to_list() if data.is_text() else data.X, data.roles
     if unused := sorted(roles.keys() - {"weight", "group", "time"}):
         raise InputError(f"--{unused[0]} does not apply to classifiers.")
-    names = [name if name.startswith("text") or not data.is_text() else f"text:{name}" for name in names]
+    names = [name_for(data, name) for name in names]
     with data.blamed():
         folding: dict[str, Any] = {
             "folds": n_folds,
@@ -165,15 +166,21 @@ def _splits(
 
 
 def _candidates(models: Any, X: Any, y: Any, recipe: Recipe | None, estimators: bool, seed: int) -> dict[str, Any]:
-    if isinstance(models, Mapping):
-        found = {name: model.fresh() for name, model in models.items()}
+    def unfitted(model: Any) -> Any:
+        if not isinstance(model, str):
+            return model.fresh() if hasattr(model, "fresh") else None
+        return build_model(model, estimators, seed)
+
+    models = [models] if isinstance(models, str) else models
+    if models and not isinstance(models, Mapping):
+        models = {each if isinstance(each, str) else repr(each): each for each in models}
+    if models:
+        found = {name: unfitted(model) for name, model in models.items()}
     else:
-        choices = {name: (name, {}) for name in models} if models else _suitable(X, y, recipe)
-        found = {
-            name: build_model(kind, estimators, seed, **parameters) for name, (kind, parameters) in choices.items()
-        }
+        suitable = _suitable(X, y, recipe).items()
+        found = {name: build_model(kind, estimators, seed, **parameters) for name, (kind, parameters) in suitable}
     if others := [name for name, model in found.items() if not hasattr(model, "predict_codes")]:
-        raise InputError(f"compare is for classifiers, and {others[0]} is not one.")
+        raise InputError(f"compare is for fisherline's classifiers, and {others[0]} is not one.")
     return found
 
 
@@ -219,7 +226,7 @@ class _Fold:
 
     def judge(self, model: Any) -> list[float]:
         """The metrics, then the seconds that the fit took."""
-        key = model if model.kind == "text" else model._text_features
+        key = model if model.kind in TEXT_KINDS else model._text_features
         if key not in self.prepared:
             training = model.prepare(*self.training, self.recipe)
             self.prepared[key] = replace(with_classes(training, np.arange(len(self.classes))), notes=())

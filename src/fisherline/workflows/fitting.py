@@ -11,6 +11,7 @@ from fisherline.analysis.quantity_metrics import QuantityMetrics
 from fisherline.analysis.text_table import cell_text, text_table
 from fisherline.errors import InputError, counted, listing
 from fisherline.models.training import Training
+from fisherline.persistence import TEXT_KINDS
 from fisherline.rows.folds import stratified_folds
 from fisherline.rules.decision import Goal
 from fisherline.tables.column import Category, Column, Numeric
@@ -41,7 +42,7 @@ class Fitted:
         found = {name: f"left out: {reason}" for name, reason in left_out}
         if schema is not None:
             return found | {column.name: _described(column) for column in schema.columns}
-        if self.model.kind == "text":
+        if self.model.kind in TEXT_KINDS:
             return found | {self.data.X.columns[0]: f"text, {counted(self.model.n_features_in_, 'feature')}"}
         return {f"{self.model.n_features_in_:,} sparse columns": "number"}
 

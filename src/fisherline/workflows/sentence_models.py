@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from fisherline.errors import InputError
 from fisherline.language.ngram import NgramModel
 from fisherline.language.sentence_model import SentenceModel
-from fisherline.persistence import load_model, save
+from fisherline.models.inputs import check_choice
+from fisherline.neural import ENCODERS
+from fisherline.persistence import load_model, model_class, save
 from fisherline.rows.progress import tracked
 from fisherline.tables.text_files import stream_lines
+from fisherline.workflows.flags import configured
 
 _ARPA_NAMES = (".arpa", ".arpa.gz")
 
@@ -23,6 +27,17 @@ def is_model_file(path: Path) -> bool:
             return stream.read(9)[5:] == b"\0\0\0{"
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from error
+
+
+def language_model_for(name: str, output: Path, **parameters: Any) -> Any:
+    """An unfitted model that can be saved to `output`. A parameter of None is one that was not given."""
+    check_choice("--model", name, ("ngram", *ENCODERS))
+    parameters = {key: value for key, value in parameters.items() if value is not None}
+    if name == "ngram":
+        return configured(NgramModel, name, parameters)
+    if output.name.lower().endswith(_ARPA_NAMES):
+        raise _not_arpa(output)
+    return configured(model_class("neural-lm"), name, parameters | {"encoder": name})
 
 
 def open_language_model(path: Path, unit: str | None = None, encoding: str | None = None) -> SentenceModel:
@@ -43,7 +58,11 @@ def save_language_model(model: SentenceModel, path: Path) -> None:
     elif isinstance(model, NgramModel):
         model.to_arpa(path)
     else:
-        raise InputError(f"{path}: only an n-gram model can be written as ARPA.")
+        raise _not_arpa(path)
+
+
+def _not_arpa(path: Path) -> InputError:
+    return InputError(f"{path}: only an n-gram model can be written as ARPA.")
 
 
 def lines_in(paths: Iterable[Path], encoding: str | None) -> Iterator[str]:

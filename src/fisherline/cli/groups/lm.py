@@ -1,15 +1,20 @@
 """fisherline lm: the probability of sentences and of the next word."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from fisherline.cli import neural_options
 from fisherline.cli.console import check_output, print_result
-from fisherline.cli.options import Json, Seed
+from fisherline.cli.document_options import print_whole
+from fisherline.cli.options import Json, Seed, uses
 from fisherline.cli.sequence_options import STANDARD_INPUT, Encoding, Text, TextOutput
+from fisherline.errors import InputError
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Train, score and sample n-gram language models.")
+app = Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Train, score and sample n-gram and neural language models."
+)
 
 _UNITS = "word (cut at spaces), character, or text (lower case, with punctuation split off)."
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file or an ARPA file.")]
@@ -19,30 +24,40 @@ Output = Annotated[
 
 
 @app.command()
+@uses(training=neural_options.training)
 def train(
     texts: Annotated[list[Path], Argument(metavar="TEXT...", help="A sentence on each line; - is standard input.")],
     *,
     output: Output,
-    order: Annotated[int, Option(help="The length of the longest n-grams.")] = 3,
-    smoothing: Annotated[str, Option(help="kneser-ney, interpolation or laplace.")] = "kneser-ney",
+    model: Annotated[
+        str, Option("--model", "-m", metavar="NAME", help="ngram; or a network: lstm, gru, rnn or transformer.")
+    ] = "ngram",
     unit: Annotated[str, Option(help=_UNITS)] = "word",
-    min_count: Annotated[int, Option(help="Rarer words become <unk>.")] = 1,
-    alpha: Annotated[float, Option(help="Laplace: the count added to every n-gram.")] = 1.0,
+    min_count: Annotated[int | None, Option(help="Rarer words become <unk>; 1, or 2 for a network.")] = None,
     held_out: Annotated[
-        Path | None, Option(metavar="TEXT", help="Interpolation: fit the weights on this, not on every tenth line.")
+        Path | None, Option(metavar="TEXT", help="Fits interpolation's weights, or decides when a network stops.")
     ] = None,
+    order: Annotated[int | None, Option(help="N-grams: the length of the longest; 3.")] = None,
+    smoothing: Annotated[str | None, Option(help="N-grams: kneser-ney (default), interpolation or laplace.")] = None,
+    alpha: Annotated[float | None, Option(help="Laplace: the count added to every n-gram; 1.")] = None,
+    max_words: Annotated[int | None, Option(help="A network's largest vocabulary; 30,000.")] = None,
+    training: Any,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Count a text's n-grams, and save the model."""
-    from fisherline.language.ngram import NgramModel
-    from fisherline.workflows.sentence_models import lines_in, save_language_model
+    """Count a text's n-grams or train a network on it, and save the model."""
+    from fisherline.workflows.sentence_models import language_model_for, lines_in, save_language_model
 
     check_output(output, *texts, held_out)
-    model = NgramModel(order, smoothing, unit=unit, min_count=min_count, alpha=alpha)
-    model.fit(lines_in(texts, encoding), lines_in([held_out], encoding) if held_out else None)
-    save_language_model(model, output)
-    print_result(model.summary(), as_json)
+    training.check_apart_from(output)
+    given = {"min_count": min_count, "order": order, "smoothing": smoothing, "alpha": alpha, "max_words": max_words}
+    learner = language_model_for(model.lower(), output, unit=unit, **given, **training.parameters)
+    if learner.kind == "ngram" and training.checkpoint:
+        raise InputError("--checkpoint does not apply to --model ngram.")
+    watched = {} if learner.kind == "ngram" else training.watched()
+    learner.fit(lines_in(texts, encoding), lines_in([held_out], encoding) if held_out else None, **watched)
+    save_language_model(learner, output)
+    print_result(learner.summary(), as_json)
 
 
 @app.command()
@@ -86,10 +101,7 @@ def next_words(
     columns = zip(*open_language_model(model).next_words(context, top), strict=True)
     summary = Summary("Next word", {"after": context or "<s>"})
     summary.add("words", "Likeliest", dict(zip(("word", "probability"), columns, strict=True)))
-    if as_json:
-        print_result(summary, as_json)
-    else:
-        print(summary.text(whole=True))
+    print_whole(summary, as_json)
 
 
 @app.command()
