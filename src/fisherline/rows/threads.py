@@ -14,6 +14,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from fisherline.rows import forks
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -41,9 +43,18 @@ def _blas_libraries(scipy_loaded: bool) -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _limit_all_threads(library: Any, count: int) -> None:
+    """threadpoolctl's `set_num_threads` heeds only the first thread to limit OpenBLAS, and limits MKL per thread."""
+    if library.internal_api == "mkl":
+        library.dynlib.MKL_Set_Num_Threads(count)
+    else:
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
 class _BlasLimit:
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        # The garbage collector may close a dropped `ordered_map`, and so release, in the middle of another call.
+        self.lock = threading.RLock()
         self.holders = 0
         self.original: list[tuple[Any, int]] = []
 
@@ -53,7 +64,7 @@ class _BlasLimit:
                 libraries = _blas_libraries("scipy.linalg" in sys.modules)
                 self.original = [(library, library.get_num_threads()) for library in libraries]
                 for library in libraries:
-                    library.set_num_threads(1)
+                    _limit_all_threads(library, 1)
             self.holders += 1
 
     def release(self) -> None:
@@ -64,7 +75,7 @@ class _BlasLimit:
 
     def restore(self) -> None:
         for library, count in self.original:
-            library.set_num_threads(count)
+            _limit_all_threads(library, count)
         self.original = []
 
 
@@ -90,10 +101,23 @@ def _reset_after_fork() -> None:
     _pool.cache_clear()
     _limit.restore()
     _limit = _BlasLimit()
+    forks.after_fork()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_after_fork)
+
+
+def _submitted(size: int, function: Callable[..., R], *arguments: Any) -> Future[R]:
+    try:
+        return _pool(size).submit(function, *arguments)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    # Pools close when the main thread ends, and a fit in another thread may outlive it.
+    done: Future[R] = Future()
+    done.set_result(function(*arguments))
+    return done
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], ahead: int = 1) -> Iterator[R]:
@@ -106,7 +130,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], ahead: int = 1) 
         running: deque[Future[R]] = deque()
         try:
             for item in items:
-                running.append(_pool(size).submit(function, item))
+                running.append(_submitted(size, function, item))
                 if len(running) > (1 + ahead) * size:
                     yield running.popleft().result()
             while running:
@@ -122,4 +146,4 @@ def in_background(function: Callable[[], R]) -> Callable[[], R]:
     if size == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
         result = function()
         return lambda: result
-    return _pool(size).submit(function).result
+    return _submitted(size, function).result

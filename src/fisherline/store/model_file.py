@@ -53,14 +53,31 @@ def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if checksum != _checksum(text, arrays):
             raise damaged(path)
-        header = json.loads(text)
-        return ModelFile(header["kind"], header["metadata"], arrays)
+        match json.loads(text):
+            case {"kind": str(kind), "metadata": dict(metadata)}:
+                return ModelFile(kind, metadata, arrays)
+        raise damaged(path)
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from error
+        raise _unreadable(path, error) from error
     except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(path) from error
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """A model file opens with its header's length in eight bytes, whose last are 0, and then the header's brace."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as stream:
+            return stream.read(9)[5:] == b"\0\0\0{"
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: str | os.PathLike[str], error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read ({error.strerror or error}).")
 
 
 def damaged(path: str | os.PathLike[str]) -> InputError:

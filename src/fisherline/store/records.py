@@ -5,6 +5,7 @@ cannot name code of its own.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -55,6 +56,8 @@ def unpack(packed: Any, arrays: dict[str, Array], class_named: Callable[[str], A
     if kind == "array":
         return arrays[packed["name"]]
     if kind == "labels":
+        if not re.fullmatch(r"[OSTUm]|[<>]M8\[\w+\]", packed["dtype"]):
+            raise ValueError("labels cannot be of this type")
         return np.array(packed["items"], dtype=packed["dtype"])
     if kind == "dict":
         return dict(unpack(packed["items"], arrays, class_named))

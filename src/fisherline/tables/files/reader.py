@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from fisherline.rows.forks import check_polars
 from fisherline.tables.files.arff import read_arff
 from fisherline.tables.files.content import Content, load
 from fisherline.tables.files.delimited import read_delimited
@@ -40,6 +41,7 @@ def read_content(
     content: Content, source: str, options: ReadOptions, as_text: Collection[str], expected: Sequence[str] | None
 ) -> Table:
     """The same for bytes that are at hand, such as one part of a large file."""
+    check_polars()
     reading = Reading(source, options, frozenset(map(column_key, as_text)), expected)
     return _reader_for(content.read(_HEAD_BYTES), reading)(content, reading)
 
