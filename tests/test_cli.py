@@ -9,9 +9,12 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import fisherline as fl
+from fisherline.tables import screening
+from fisherline.tables.frames import PolarsFrame
 from tests.support import mixed_frame, shared
 
 
@@ -66,6 +69,50 @@ def test_metrics_equal_scikit_learns(cli, table):
         assert NormalDist().cdf(z) == pytest.approx(0.975)
 
 
+@pytest.mark.parametrize("model", ["lda", "naive-bayes", "perceptron"])
+def test_slices_give_the_results_of_the_whole(cli, table, monkeypatch, model):
+    cli("fit", "train.csv", "-t", "kind", "-m", model, "-o", "model.fl")
+    table[300, "shop"], table[399, "shop"], table[399, "size"], table[5, "kind"] = "Lima", "Rome", None, "dog"
+    table.write_csv("new.csv")
+
+    def results():
+        figures = json.loads(cli("evaluate", "model.fl", "new.csv", "--json").out)
+        return figures, read(cli("predict", "model.fl", "new.csv", "--proba", "--keep", "kind").out)
+
+    figures, predicted = results()
+    monkeypatch.setattr("fisherline.analysis.metrics._SLICE_SCORES", 1)
+    monkeypatch.setattr("fisherline.workflows.scoring._MOST_PROBABILITIES", 3 * 128)
+    assert results()[0] == figures | {"log_loss": pytest.approx(figures["log_loss"])}
+    assert_frame_equal(results()[1], predicted)
+    assert predicted["unseen"].drop_nulls().to_list() == ["shop", "size; shop"]
+    known = predicted.filter(pl.col("kind") != "dog")
+    assert figures["log_loss"] == pytest.approx(metrics.log_loss(known["kind"], known[:, 2:5]))
+    table[350, "size"] = np.inf
+    table.write_csv("new.csv")
+    for command in (["evaluate"], ["predict", "--proba"]):
+        assert "line 352: column 'size'" in cli(*command, "model.fl", "new.csv", status=2).err
+
+
+def test_kept_columns_are_copied_as_written(cli, table):
+    keys = [f"{row:05}" for row in range(len(table))]
+    table.with_columns(key=pl.Series(keys), prediction=1).write_csv("keyed.csv")
+    for command, first in (("predict", "prediction"), ("transform", "LD1")):
+        found = pl.read_csv(
+            cli(command, "model.fl", "keyed.csv", "--keep", "KEY,shop").out.encode(), infer_schema=False
+        )
+        assert found.columns[:3] == ["key", "shop", first]
+        assert found["key"].to_list() == keys
+    assert "same name" in cli("predict", "model.fl", "keyed.csv", "--keep", "prediction", status=2).err
+    assert "no column 'absent'" in cli("predict", "model.fl", "keyed.csv", "--keep", "absent", status=2).err
+
+
+def test_evaluate_says_when_the_rows_are_the_training_rows(cli, table):
+    table.reverse().write_csv("reversed.csv")
+    table.head(390).write_csv("other.csv")
+    assert "training rows" in cli("evaluate", "model.fl", "reversed.csv").err
+    assert "training rows" not in cli("evaluate", "model.fl", "other.csv").err
+
+
 def test_noise_is_not_reported_as_signal(cli):
     random = np.random.default_rng(0)
     pl.DataFrame(random.normal(size=(100, 700))).with_columns(y=np.arange(100) % 2).write_csv("noise.csv")
@@ -81,6 +128,22 @@ def test_row_numbers_and_give_aways_are_named(cli, table):
     assert (
         "code" not in json.loads(cli("fit", "leaky.csv", "-t", "kind", "--drop", "code,mass", "--json").out)["columns"]
     )
+
+
+def test_the_quick_screen_misses_no_give_away():
+    random = np.random.default_rng(0)
+    codes = random.integers(3, size=600)
+    columns = {"noise": random.normal(size=600)}
+    for wrong in range(8):
+        spoilt = np.r_[(codes[:wrong] + 1) % 3, codes[wrong:]]
+        columns[f"interval {wrong}"] = spoilt + random.random(600)
+        columns[f"level {wrong}"] = spoilt + 3 * random.integers(30, size=600)
+        columns[f"gap {wrong}"] = np.where(spoilt == 2, np.nan, spoilt + 2 * random.integers(9, size=600))
+    frame, counts = PolarsFrame(pl.DataFrame(columns)), np.bincount(codes)
+    allowed = 0.01 * (600 - counts.max())
+    expected = [name for name in columns if screening._errors_alone(frame, name, codes, counts) <= allowed]
+    assert {"interval 0", "level 3", "gap 3"} <= set(expected) < set(columns)
+    assert screening.give_aways(frame, codes) == expected
 
 
 def test_rare_spellings_join_the_usual_one(cli, table):
@@ -118,7 +181,7 @@ def test_adult_names_both_differences_of_its_test_file(cli):
         ("a,y\n1,x\n2,z\n", [], "--target"),
         ("a,y\n1,x\n2,x\n", ["-t", "y"], "one class"),
         ("a,y\n1,x\n\n2,\ninf,z\n4,z\n", ["-t", "y"], "bad.csv, line 5: column 'a' holds infinity"),
-        ("a,y\n1,0.5\n2,1.5\n", ["-t", "y"], "line 2: the label is 0.5"),
+        ("a,y\n1,0.5\n2,1.5\n", ["-t", "y", "-m", "lda"], "line 2: the label is 0.5"),
         ("", ["-t", "y"], "bad.csv: it is empty"),
         ("a,y\n1,x\n2,z\n", ["-t", "y", "--shrinkage", "2"], "shrinkage must be"),
         ("a,y\n1,x\n2,z\n", ["-t", "y", "--model", "forest"], "no model 'forest'"),
@@ -141,6 +204,14 @@ def test_mistakes_when_scoring(cli, table):
     assert "also an input" in cli("predict", "model.fl", "train.csv", "-o", "train.csv", status=2).err
     table.with_columns(pl.col("kind") + "s").write_csv("plural.csv")
     assert "most labels are not" in cli("evaluate", "model.fl", "plural.csv", status=2).err
+    cli("fit", "train.csv", "-t", "size", "-m", "gaussian", "--folds", 0, "-o", "size.fl")
+    assert "--proba does not apply" in cli("predict", "size.fl", "train.csv", "--proba", status=2).err
+
+
+@pytest.mark.parametrize("model", [fl.GLM("binomial"), fl.LogisticRegression, "lda"])
+def test_decide_names_what_it_takes(model):
+    with pytest.raises(fl.InputError, match="one of fisherline's classifiers"):
+        fl.decide(model, [[0], [1]], [0, 1], recall=0.9)
 
 
 def test_names_stay_text(cli):

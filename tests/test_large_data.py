@@ -207,7 +207,7 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path):
         assert (
             process.stderr.read()
             .splitlines()[-1]
-            .startswith(f"error: Interrupted. No file was changed. The last shard opened was {tmp_path}")
+            .startswith(f"error: Interrupted. No result was written. The last shard opened was {tmp_path}")
         )
     assert (tmp_path / "model.fl").read_text() == "old"
     assert list(spare.iterdir()) == []

@@ -11,6 +11,7 @@ import polars as pl
 
 from fisherline.analysis.text_table import cell_text, printable, text_table
 from fisherline.arrays import Array
+from fisherline.rows.forks import check_polars
 
 _MOST_ROWS = 60
 _MOST_COLUMNS = 12
@@ -26,6 +27,9 @@ class Summary:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     captions: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_polars()
 
     def add(self, name: str, caption: str, table: pl.DataFrame | dict[str, Any]) -> None:
         self.tables[name] = pl.DataFrame(table, strict=False).fill_nan(None)
@@ -89,6 +93,8 @@ class Summary:
 
 def json_ready(value: Any) -> Any:
     """Plain Python values, with None for numbers that JSON cannot hold."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

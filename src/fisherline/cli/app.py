@@ -43,6 +43,11 @@ for command in (
 for module in pkgutil.iter_modules(groups.__path__):
     app.add_typer(importlib.import_module(f"{groups.__name__}.{module.name}").app, name=module.name)
 
+# Typer would cut a long description short in the list of commands.
+for group in (app, *(each.typer_instance for each in app.registered_groups if each.typer_instance)):
+    for entry in group.registered_commands:
+        entry.short_help = (entry.callback.__doc__ or "").partition("\n")[0]
+
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -56,7 +61,14 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Fit, check and apply linear classifiers. To start: fisherline example wine -o wine.csv"""
+    """Fit, check and apply linear classifiers, and models of language.
+
+    \b
+    To start:
+      fisherline example wine -o wine.csv
+      fisherline fit wine.csv --target cultivar -o wine.fl
+      fisherline predict wine.fl wine.csv
+    """
 
 
 def _notes_of(error: BaseException | None) -> list[str]:
@@ -74,7 +86,7 @@ def run(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            tell("error", [" ".join(["Interrupted. No file was changed.", *_notes_of(stop)])])
+            tell("error", [" ".join(["Interrupted. No result was written.", *_notes_of(stop)])])
         raise
 
 

@@ -1,6 +1,6 @@
 """Commands that use a saved model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,17 +8,19 @@ from typer import Option
 
 from fisherline.cli import options
 from fisherline.cli.console import check_output, print_result, tell
-from fisherline.cli.options import Data, Json, Labels, Model, TableOutput, Target, uses
+from fisherline.cli.options import Data, Json, Keep, Labels, Model, TableOutput, Target, uses
 
 _MOST_NOTES = 40
 
 
-def _parts(model: Any, data: Path, reading: Any, change: Callable[[Any], Any] = lambda part: part) -> Iterator[Any]:
+def _parts(
+    model: Any, data: Path, reading: Any, keep: Sequence[str] = (), change: Callable[[Any], Any] = lambda part: part
+) -> Iterator[Any]:
     """The input, whole or in parts. Each note is told once, after the part that gave rise to it has been used."""
     from fisherline.workflows.large_scoring import datasets_for
 
     told: set[str] = set()
-    for part in map(change, datasets_for(model, data, reading)):
+    for part in map(change, datasets_for(model, data, reading, keep)):
         yield part
         new = [note for note in dict.fromkeys(part.notes) if note not in told]
         tell("note", new[: max(0, _MOST_NOTES - len(told))])
@@ -31,6 +33,7 @@ def predict(
     data: Data,
     *,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    keep: Keep = None,
     output: TableOutput = None,
     reading: Any,
 ) -> None:
@@ -41,7 +44,8 @@ def predict(
 
     check_output(output, model, data)
     predictor = load_predictor(model)
-    write_tables((predictions(predictor, part, proba) for part in _parts(predictor, data, reading)), output)
+    parts = _parts(predictor, data, reading, keep or ())
+    write_tables((table for part in parts for table in predictions(predictor, part, proba, keep or ())), output)
 
 
 @uses(reading=options.reading)
@@ -56,17 +60,16 @@ def evaluate(
 ) -> None:
     """Score a model on rows whose target is known."""
     from fisherline.persistence import load_model, load_predictor
-    from fisherline.workflows.large_scoring import evaluation_in_parts
-    from fisherline.workflows.scoring import with_truth
+    from fisherline.workflows.evaluating import evaluation, with_truth
 
     predictor = load_predictor(model)
     predictor = predictor if hasattr(predictor, "classes_") else load_model(model)
-    parts = _parts(predictor, data, reading, lambda part: with_truth(predictor, part, target, labels))
-    print_result(evaluation_in_parts(predictor, parts), as_json)
+    parts = _parts(predictor, data, reading, change=lambda part: with_truth(predictor, part, target, labels))
+    print_result(evaluation(predictor, parts), as_json)
 
 
 @uses(reading=options.reading)
-def transform(model: Model, data: Data, *, output: TableOutput = None, reading: Any) -> None:
+def transform(model: Model, data: Data, *, keep: Keep = None, output: TableOutput = None, reading: Any) -> None:
     """Write each row's coordinates on Fisher's discriminants, as CSV."""
     from fisherline.persistence import load_model
     from fisherline.store.table_output import write_tables
@@ -74,7 +77,7 @@ def transform(model: Model, data: Data, *, output: TableOutput = None, reading: 
 
     check_output(output, model, data)
     fitted = load_model(model, "lda")
-    write_tables((projection(fitted, part) for part in _parts(fitted, data, reading)), output)
+    write_tables((projection(fitted, part, keep or ()) for part in _parts(fitted, data, reading, keep or ())), output)
 
 
 def show(

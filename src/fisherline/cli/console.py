@@ -29,7 +29,9 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
     """Before any work is done: the output's folder exists, and no input would be overwritten."""
     if output is None:
         return
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output}: cannot be written, because it is a folder or its folder does not exist.")
+    if output.is_dir():
+        raise InputError(f"{output}: cannot be written, because it is a folder. Name a file.")
+    if not output.parent.is_dir():
+        raise InputError(f"{output}: cannot be written, because its folder does not exist.")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output}: this is also an input, and writing to it would destroy it.")

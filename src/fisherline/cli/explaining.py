@@ -47,7 +47,9 @@ def report(
     model: Model,
     data: Data,
     *,
-    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")] = Path("report.html"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")] = Path(
+        "report.html"
+    ),
     training: Annotated[
         bool | None,
         Option("--training/--held-out", help="Whether the model was fitted on these rows. Found if not given."),
@@ -64,9 +66,10 @@ def report(
 ) -> None:
     """Write one self-contained HTML page on a model, from rows whose target is known."""
     from fisherline.persistence import load_model
+    from fisherline.workflows.evaluating import with_truth
     from fisherline.workflows.explaining import check_supported
     from fisherline.workflows.reporting import report_dataset
-    from fisherline.workflows.scoring import read_for, with_truth
+    from fisherline.workflows.scoring import read_for
 
     check_output(output, model, data, labels)
     if output.suffix.lower() not in (".html", ".htm", ""):

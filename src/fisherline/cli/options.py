@@ -16,15 +16,17 @@ Data = Annotated[
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 TableOutput = Annotated[
-    Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default standard output.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file; by default standard output."),
 ]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Seed = Annotated[int, Option(min=0, help="Seed for whatever is random.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seed for whatever is random.")]
 Target = Annotated[
     str | None,
     Option("--target", "-t", metavar="COL", help="The column to predict: a name, a position from 1, or 'last'."),
 ]
+Keep = Annotated[list[str] | None, Option(metavar="COLS", help="Copy these columns, such as a key, into the result.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="Take the target from this file, row for row.")]
 
 
@@ -53,15 +55,16 @@ def uses(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callab
 
 def reading(
     separator: Annotated[
-        str | None, Option(help="One character, 'tab' or 'space'. Found if not given, like the next four.")
+        str | None,
+        Option(metavar="CHAR", help="One character, 'tab' or 'space'. Found if not given, like the next four."),
     ] = None,
-    encoding: Annotated[str | None, Option(help="Such as utf-8, gbk or cp1252.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8, gbk or cp1252.")] = None,
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
     ] = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark: '.' or ','.")] = None,
-    date_order: Annotated[str | None, Option(help="dmy or mdy.")] = None,
-    sheet: Annotated[str | None, Option(help="The Excel sheet.")] = None,
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: '.' or ','.")] = None,
+    date_order: Annotated[str | None, Option(metavar="ORDER", help="The order of day and month: dmy or mdy.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The Excel sheet, by name or position from 1.")] = None,
 ) -> Any:
     from fisherline.tables.files import ReadOptions
 
@@ -71,13 +74,13 @@ def reading(
 def selection(
     target: Target = None,
     labels: Labels = None,
-    features: Annotated[list[str] | None, Option(metavar="COLS", help="Use only these columns.")] = None,
+    features: Annotated[list[str] | None, Option(metavar="COLS", help="Use only these columns, as A,B,C.")] = None,
     drop: Annotated[list[str] | None, Option(metavar="COLS", help="Leave these columns out.")] = None,
     categorical: Annotated[list[str] | None, Option(metavar="COLS", help="Read these columns as categories.")] = None,
     reference: Annotated[list[str] | None, Option(metavar="COL=LEVEL", help="A category's reference level.")] = None,
     interact: Annotated[list[str] | None, Option(metavar="A:B", help="Add the product of columns.")] = None,
     basis: Annotated[
-        str | None, Option(help="Add basis functions: poly[:DEGREE], spline[:KNOTS] or rbf[:CENTRES].")
+        str | None, Option(metavar="KIND", help="Add basis functions: poly[:DEGREE], spline[:KNOTS] or rbf[:CENTRES].")
     ] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Row weights: k counts as k copies.")] = None,
     exposure: Annotated[str | None, Option(metavar="COL", help="GLM: what the mean is proportional to.")] = None,

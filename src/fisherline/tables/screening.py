@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ _MOST_RESPELLED = 2000
 _RARE = 0.1
 _LEAK_ROWS = 20
 _LEAK_ERROR = 0.01
+_ROWS_A_LEVEL = 5
 
 
 def identifier_reason(column: pl.Series, first: bool) -> str | None:
@@ -62,7 +64,20 @@ def give_aways(frame: Frame, codes: Array) -> list[str]:
     # With few rows and many columns, some column separates the classes by chance.
     if baseline < _LEAK_ROWS:
         return []
-    return [name for name in frame.names if _errors_alone(frame, name, codes, counts) <= _LEAK_ERROR * baseline]
+    allowed = _LEAK_ERROR * baseline
+    numbers = [name for name in frame.names if frame.kind(name) == "number"]
+    cleared = set(compress(numbers, _cannot_leak(frame.matrix(numbers), codes, allowed))) if numbers else set()
+    names = (name for name in frame.names if name not in cleared)
+    return [name for name in names if _errors_alone(frame, name, codes, counts) <= allowed]
+
+
+def _cannot_leak(values: Array, codes: Array, allowed: float) -> Array:
+    """A quick test of all columns at once. In sorted order, the class changes between guesses, and twice an error."""
+    order = np.argsort(values.T)
+    ordered, classes = np.take_along_axis(values.T, order, 1), codes[order]
+    levels = 1 + np.count_nonzero((ordered[:, 1:] != ordered[:, :-1]) & ~np.isnan(ordered[:, :-1]), axis=1)
+    guesses = np.where(levels * _ROWS_A_LEVEL <= len(codes), levels, codes.max() + 1)
+    return np.count_nonzero(classes[:, 1:] != classes[:, :-1], axis=1) >= guesses + 2 * allowed
 
 
 def _errors_alone(frame: Frame, name: str, codes: Array, counts: Array) -> int:
@@ -72,7 +87,7 @@ def _errors_alone(frame: Frame, name: str, codes: Array, counts: Array) -> int:
     else:
         groups = np.unique(frame.numbers(name, frame.kind(name)), return_inverse=True)[1]
     n_groups = int(groups.max()) + 1
-    if n_groups <= len(codes) / 5:
+    if n_groups * _ROWS_A_LEVEL <= len(codes):
         table = np.bincount(groups.astype(np.int64) * len(counts) + codes, minlength=n_groups * len(counts))
         return len(codes) - table.reshape(n_groups, -1).max(axis=1).sum()
     if frame.kind(name) == "category":

@@ -1,7 +1,7 @@
 """A training file split into features, target and the other roles of its columns."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -171,13 +171,15 @@ def read_dataset(
     return data
 
 
+def spelled_out(items: Iterable[str]) -> list[str]:
+    """Every name that these items might stand for, before the file's columns are known."""
+    names = [part for item in items for part in (item, *item.split(","))]
+    return names + [f"column {name}" for name in names if name.isdecimal()]
+
+
 def text_columns(selection: Selection) -> list[str]:
     """Those to read as text: categories, and dropped columns, so that a stray cell in one is no error."""
-    recipe = selection.recipe
-    names = [
-        part for item in (*recipe.categorical, *recipe.reference, *selection.drop) for part in (item, *item.split(","))
-    ]
-    return names + [f"column {name}" for name in names if name.isdecimal()]
+    return spelled_out((*selection.recipe.categorical, *selection.recipe.reference, *selection.drop))
 
 
 def dataset_of(table: Table, selection: Selection) -> Dataset:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fisherline.analysis.metrics import threshold_counts
+from fisherline.analysis.metrics import WORST_LOSS, threshold_counts
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
 from fisherline.models.inputs import check_number
+from fisherline.models.predictor import Classifier
 from fisherline.models.training import Training
 from fisherline.rows.folds import stratified_folds
 from fisherline.rows.source import NOTHING, ArrayRows, Block
@@ -19,30 +20,53 @@ from fisherline.rules.derived import Calibrated, LeastCost, margins
 from fisherline.rules.linear import IMPOSSIBLE
 from fisherline.tables.spelling import level_text, positions_in
 
-# A class that its fold's fit never saw has no probability, which would make the log loss meaningless.
-_LEAST_LOG_PROBA = np.log(np.finfo(float).eps)
 _MOST_CALIBRATION_ROWS = 50_000
 
 
 class HeldOut(NamedTuple):
+    """`evidence` holds log-probabilities up to a constant in each row, if the model has any."""
+
     codes: Array
-    log_proba: Array | None
+    evidence: Array | None
     scores: Array
+
+    @property
+    def log_proba(self) -> Array | None:
+        return None if self.evidence is None else np.maximum(finish(self.evidence, "log_proba"), -WORST_LOSS)
 
 
 def decide(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, *, folds: int = 10, seed: int = 0, **goal: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    costs: Any = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    calibrate: bool = False,
+    folds: int = 10,
+    seed: int = 0,
 ) -> Any:
     """Fit a classifier, then set its probabilities and decisions by cross-validation. Returns the model.
 
-    The keywords are `costs`, `precision`, `recall` or `threshold`, with `positive` and `calibrate`: see `Goal`.
-    `model.decision_` holds the outcome, which `save` keeps and a later fit drops.
+    Give at most one of the first four. `model.decision_` holds the outcome, which `save` keeps and a later fit drops.
+
+    costs: by label, the cost of missing a row of that class (1 if not given); or a matrix with true classes in rows.
+    precision, recall: the least to reach for the `positive` class, which by default is the rarer of two.
+    threshold: predict that class above this probability.
+    calibrate: recalibrate even a model that has probabilities. One without is always calibrated.
     """
+    if not isinstance(model, Classifier):
+        raise InputError(f"decide takes one of fisherline's classifiers, such as LogisticRegression(), not {model!r}.")
+    learner: Any = model
     check_number("folds", folds, 2, whole=True)
-    training = model.prepare(X, y, sample_weight)
-    whole = training.rows.collect()
-    model.fit_training(training)
-    set_decision(model, training, stratified_folds(whole.y, folds, seed, whole.row_weights()), Goal(**goal))
+    training = learner.prepare(X, y, sample_weight)
+    whole, goal = training.rows.collect(), Goal(costs, precision, recall, threshold, positive, calibrate)
+    learner.fit_training(training)
+    set_decision(model, training, stratified_folds(whole.y, folds, seed, whole.row_weights()), goal)
     return model
 
 
@@ -51,7 +75,7 @@ def held_out_predictions(model: Any, training: Training, folds: Sequence[Array])
     decision = model.__dict__.get("decision_")
     if decision is None:
         scores, evidence = _out_of_fold(model, training, folds)
-        return HeldOut(finish(scores, "codes"), None if evidence is None else _log_proba(evidence), scores)
+        return HeldOut(finish(scores, "codes"), evidence, scores)
     return _Setter(model, training, folds, decision.asked or Goal()).cross_fitted()
 
 
@@ -85,10 +109,6 @@ def _out_of_fold(model: Any, training: Training, folds: Sequence[Array]) -> tupl
         return (scores := model.out_of_fold_scores(training, folds)), scores
     scores, evidence = model.out_of_fold(training, folds, lambda rule: [rule, model._proba_rule(rule)])
     return scores, evidence
-
-
-def _log_proba(evidence: Array) -> Array:
-    return np.maximum(finish(evidence, "log_proba"), _LEAST_LOG_PROBA)
 
 
 def _on(choice: Any, base: Any) -> Any:
@@ -137,7 +157,7 @@ class _Setter:
             )
             unchanged = self.scores[fold] if found.calibration is None else evidence
             codes[fold] = finish(unchanged if found.choice is None else _derived(found.choice, evidence), "codes")
-            log_proba[fold] = _log_proba(evidence)
+            log_proba[fold] = finish(evidence, "log_proba")
         return HeldOut(codes, log_proba, self.scores)
 
     def settle(self, rows: Array, strict: bool = False) -> _Settled:

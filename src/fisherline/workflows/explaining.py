@@ -22,6 +22,7 @@ from fisherline.tables.frames import as_frame
 from fisherline.workflows.dataset import Dataset
 from fisherline.workflows.decisions import class_position
 from fisherline.workflows.explain_baseline import as_seen, baseline_row
+from fisherline.workflows.scoring import is_text_model
 
 BASELINE, REST = "(baseline)", "(the rest)"
 _CHUNK_ENTRIES = 2**20
@@ -77,10 +78,6 @@ def check_supported(model: Any, done: str) -> None:
         name = getattr(model, "title", type(model).__name__)
         raise InputError(f"Only fisherline's classifiers and GLMs can be {done}, and this is: {name}.")
     model._check_fitted()
-
-
-def is_text_model(model: Any) -> bool:
-    return getattr(model, "kind", None) == "text"
 
 
 def class_code(model: Any, label: Any) -> int | None:

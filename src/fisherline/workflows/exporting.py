@@ -8,6 +8,7 @@ from fisherline.errors import InputError
 from fisherline.models.inputs import check_choice
 from fisherline.models.mean_predictor import MeanPredictor
 from fisherline.models.predictor import Classifier
+from fisherline.persistence import TEXT_KINDS
 from fisherline.store.atomic import atomic_output
 from fisherline.store.export.features import Features, features_of
 from fisherline.store.export.links import mean
@@ -49,7 +50,7 @@ def _check_exportable(model: Any) -> None:
     if not isinstance(model, Persistent):
         raise InputError(f"Only fisherline's models can be exported, and this is a {type(model).__name__}.")
     kind = getattr(model, "kind", None)
-    if kind == "text" or not isinstance(model, Classifier | MeanPredictor):
+    if kind in TEXT_KINDS or not isinstance(model, Classifier | MeanPredictor):
         raise InputError(
             f"A model of kind {kind!r} cannot be exported. Classifiers on tables and generalised linear models can."
         )

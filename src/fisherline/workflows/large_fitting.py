@@ -12,6 +12,7 @@ from fisherline.analysis.metrics import class_metrics
 from fisherline.errors import InputError
 from fisherline.models.streamed import with_training
 from fisherline.models.training import Training
+from fisherline.persistence import TEXT_KINDS
 from fisherline.rows.source import Block, MappedRows, joined, row_draws
 from fisherline.rules.apply import apply_rule, finish
 from fisherline.rules.decision import Goal
@@ -44,8 +45,8 @@ def fit_streamed(
     scheduler: str | None,
 ) -> Fitted:
     """Accuracy comes from one held-out sample, which is ample at this size. The model is fitted on all rows."""
-    if goal != Goal() or model.kind == "text":
-        raise InputError("Costs, thresholds, --positive and --model text need input that fits in memory.")
+    if goal != Goal() or model.kind in TEXT_KINDS:
+        raise InputError("Costs, thresholds, --positive and text models need input that fits in memory.")
     frame, features = head.table.frame, None if head.table.sparse is not None else head.X.columns
     roles = {role: column.name for role, column in head.roles.items()}
     unused = [name for name in frame.columns if features and name not in (*features, head.y.name, *roles.values())]
@@ -104,5 +105,5 @@ def _fit_and_judge(model: Any, training: Training) -> Any:
     if not len(training.classes):
         return model.metrics(replace(sample, X=scores))
     proba_rule = model._proba_rule(rule)
-    log_proba = None if proba_rule is None else np.maximum(apply_rule(proba_rule, sample.X, "log_proba"), -36)
-    return class_metrics(training.classes, sample.y, finish(scores, "codes"), log_proba, sample.row_weights())
+    evidence = None if proba_rule is None else apply_rule(proba_rule, sample.X, "scores")
+    return class_metrics(training.classes, sample.y, finish(scores, "codes"), evidence, sample.row_weights())

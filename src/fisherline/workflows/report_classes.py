@@ -42,7 +42,8 @@ def scored_classes(evidence: Evidence, truth: Array, weights: Array) -> Scored:
     """`truth` is -1 for a label that the model lacks."""
     model, features = evidence.model, evidence.features
     if evidence.folds:
-        codes, log_proba, scores = held_out_predictions(model, evidence.for_refits(), evidence.folds)
+        found = held_out_predictions(model, evidence.for_refits(), evidence.folds)
+        codes, log_proba, scores = found.codes, found.log_proba, found.scores
     else:
         log_proba = model.predict_log_proba(features) if hasattr(model, "predict_log_proba") else None
         codes, scores = (
@@ -122,7 +123,7 @@ def _add_decision(report: Report, model: Any, metrics: ClassMetrics, names: Arra
             report.figures.append((name, f"{confusion[k, k] / total:.1%}" if total else "-", f"of {names[k]}"))
     report.findings.append(text + ".")
     if decision.costs is not None:
-        cost = (confusion * decision.costs).sum() / confusion.sum()
+        cost = metrics.mean_cost(decision.costs)
         plain = (confusion.sum(axis=1) @ decision.costs).min() / confusion.sum()
         report.figures.append(("cost a row", f"{cost:.3g}", f"{plain:.3g} for the best fixed answer"))
         if len(names) == 2:

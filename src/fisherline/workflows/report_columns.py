@@ -126,7 +126,7 @@ def _jackknifed(evidence: Evidence) -> pl.DataFrame | None:
 
 def _add_phrases(report: Report) -> None:
     if "phrases" not in report.summary.tables:
-        raise InputError("This classifier's score is not a sum over words.")
+        raise InputError("This classifier gives a word no fixed weight of its own.")
     by_class = defaultdict(list)
     for label, phrase, effect in report.summary.phrases.select("class", "phrase", "effect").rows():
         by_class[label].append((phrase, effect))

@@ -114,6 +114,8 @@ def _interleaved(rows: Array, strata: Array, seed: int) -> Array:
 
 
 def add_learning_curve(report: Report, evidence: Evidence) -> None:
+    if hasattr(evidence.model, "network_"):
+        raise InputError("Each point would be a whole training run.")
     block, strata = evidence.block, evidence.strata()
     affordable = max(2000, min(_CURVE_ROWS, _CURVE_ENTRIES * len(block) // max(block.X.size, 1)))
     rows = evidence.sample(affordable if evidence.texts is None else _CURVE_TEXTS)

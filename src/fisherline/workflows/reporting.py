@@ -21,12 +21,13 @@ from fisherline.tables.encoding import Encoded
 from fisherline.tables.labels import encode_labels
 from fisherline.tables.spelling import level_text, positions_in
 from fisherline.workflows.dataset import Dataset
+from fisherline.workflows.evaluating import is_training_file, true_codes
 from fisherline.workflows.explain_baseline import feature_moments, schema_average, training_weight
-from fisherline.workflows.explaining import check_supported, is_text_model
+from fisherline.workflows.explaining import check_supported
 from fisherline.workflows.report_classes import add_classes, scored_classes
 from fisherline.workflows.report_evidence import Evidence
 from fisherline.workflows.report_quantities import add_quantities, scored_quantities
-from fisherline.workflows.scoring import true_codes
+from fisherline.workflows.scoring import is_text_model
 
 _TEN_FOLDS_UP_TO = 100_000
 _EDITED_SHARE = 0.05
@@ -65,8 +66,7 @@ def report(
 def report_dataset(model: Any, data: Dataset, training: bool | None, folds: int | None, seed: int) -> Report:
     """The same for a file that `read_for` has read, with rows named by their lines."""
     with data.blamed():
-        origin = getattr(model, "origin_", None)
-        if training is None and origin and origin.fingerprint == data.fingerprint():
+        if training is None and is_training_file(model, data):
             training = True
         y = true_codes(model, data) if isinstance(model, Classifier) else data.y
         roles = {role: data.roles.get(role) for role in ("weight", *getattr(model, "fitted_with_", ()))}
@@ -113,7 +113,7 @@ def _build(
     is_training = _looks_like_training(model, block, roles["weight"]) if training is None else training
     evidence = Evidence(model, X, features, rows, is_training, [], seed, locate, texts)
     if is_training and n_folds != 0:
-        count = n_folds or (10 if len(block) <= _TEN_FOLDS_UP_TO else 5)
+        count = n_folds or int(getattr(model, "usual_folds", 10 if len(block) <= _TEN_FOLDS_UP_TO else 5))
         evidence.folds = stratified_folds(evidence.strata(), count, seed, block.row_weights())
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         if isinstance(model, Classifier):

@@ -1,8 +1,7 @@
 """A fitted model applied to a file."""
 
 import contextlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,20 +9,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fisherline.analysis.metrics import class_metrics
-from fisherline.arrays import Array
-from fisherline.errors import InputError, counted, listing
-from fisherline.models.inputs import as_vector, as_weights
+from fisherline.arrays import row_range
+from fisherline.errors import InputError, RowError, counted, listing
+from fisherline.models.inputs import as_vector
+from fisherline.persistence import TEXT_KINDS
 from fisherline.tables.encoding import Encoded
 from fisherline.tables.files import ReadOptions, Table, read_table
-from fisherline.tables.frames import PolarsFrame
 from fisherline.tables.origin import Origin
-from fisherline.tables.recipe import column_at, find_column
+from fisherline.tables.recipe import find_column
 from fisherline.tables.spelling import level_text, positions_in
-from fisherline.workflows.dataset import Dataset, read_labels
+from fisherline.workflows.dataset import Dataset, columns_at, spelled_out
 from fisherline.workflows.text_corpus import LABEL, TEXT, is_corpus, read_corpus
 
-_END_MARKS = ".,;!'\" "
+_MOST_PROBABILITIES = 2**24
+
+
+def is_text_model(model: Any) -> bool:
+    return getattr(model, "kind", None) in TEXT_KINDS
 
 
 def _origin(model: Any) -> Origin:
@@ -34,23 +36,25 @@ def _origin(model: Any) -> Origin:
     return Origin((*model.schema_.inputs, *filter(None, [model.target_])), True, {})
 
 
-def reading_hints(model: Any) -> tuple[list[str], Sequence[str] | None]:
-    """The columns that must stay text, and the training file's columns."""
+def reading_hints(model: Any, keep: Sequence[str] = ()) -> tuple[list[str], Sequence[str] | None]:
+    """The columns that must stay text, and the training file's columns. Those to `keep` are copied as written."""
     origin, schema = _origin(model), model.schema_
     as_text = [column.name for column in schema.columns if column.kind in ("category", "text")] if schema else []
     labels = getattr(model, "classes_", getattr(model, "outcomes_", None))
     if model.target_ and labels is not None and isinstance(labels[0], str):
         as_text.append(model.target_)
     used = {*(schema.names if schema else ()), model.target_, *origin.roles.values()}
-    return as_text + [name for name in origin.columns if schema and name not in used], origin.columns or None
+    unused = [name for name in origin.columns if schema and name not in used]
+    copied = [name for name in spelled_out(keep) if positions_in([*filter(None, used)], [name]) == [-1]]
+    return as_text + unused + (copied if schema else []), origin.columns or None
 
 
-def read_for(model: Any, path: str | Path, options: ReadOptions | None = None) -> Dataset:
+def read_for(model: Any, path: str | Path, options: ReadOptions | None = None, keep: Sequence[str] = ()) -> Dataset:
     """A file read as the model's training file was. `y` is the target if the file has it."""
     options = options or ReadOptions()
-    if getattr(model, "kind", None) == "text":
-        return _texts_for(model, path, options, _origin(model))
-    as_text, expected = reading_hints(model)
+    if is_text_model(model):
+        return _texts_for(model, path, options, keep)
+    as_text, expected = reading_hints(model, keep)
     table = read_table(path, options, as_text=as_text, expected=expected)
     if table.sparse is None and model.schema_ and str(path) != "-":
         with Dataset(table, None, None).blamed():
@@ -86,13 +90,14 @@ def dataset_for(model: Any, table: Table) -> Dataset:
     return data
 
 
-def _texts_for(model: Any, path: str | Path, options: ReadOptions, origin: Origin) -> Dataset:
+def _texts_for(model: Any, path: str | Path, options: ReadOptions, keep: Sequence[str]) -> Dataset:
     """The column of a table that the model was fitted on, if the file has it, or else a corpus."""
+    origin = _origin(model)
     column, table = origin.roles.get("text"), None
     if column is not None and not Path(path).is_dir() and not is_corpus(path):
         # A text on each line is no table, and standard input cannot be read twice.
         with contextlib.suppress(*(() if str(path) == "-" or Path(path).suffix not in ("", ".txt") else (InputError,))):
-            table = read_table(path, options, as_text=origin.columns, expected=origin.columns)
+            table = read_table(path, options, as_text=[*origin.columns, *spelled_out(keep)], expected=origin.columns)
             with Dataset(table, None, None).blamed():
                 texts = table.frame[[find_column(table.frame.columns, column)]]
             (at,) = positions_in(table.frame.columns, [model.target_])
@@ -139,29 +144,61 @@ def encoded(model: Any, data: Dataset) -> Encoded:
     return features
 
 
+@contextlib.contextmanager
+def row_slice(features: Encoded, rows: slice) -> Iterator[Encoded]:
+    """Some consecutive rows. An error about one of them is numbered as in the whole."""
+    inside = (
+        replace(each, rows=each.rows[slice(*each.rows.searchsorted([rows.start, rows.stop]))] - rows.start)
+        for each in features.surprises
+    )
+    try:
+        yield Encoded(row_range(features.X, rows.start, rows.stop), [each for each in inside if len(each.rows)])
+    except RowError as error:
+        raise RowError(rows.start + error.row, error.problem) from error
+
+
 def flagged(table: dict[str, Any], features: Encoded, always: bool = False) -> pl.DataFrame:
     """With an `unseen` column that names the surprising columns of each row, if there are any."""
     if features.surprises or always:
-        flags = np.full(features.X.shape[0], "", object)
-        for surprise in features.surprises:
-            flags[surprise.rows] += f"; {surprise.column}"
-        table["unseen"] = pl.Series(flags.tolist()).str.strip_prefix("; ").replace("", None)
+        flags = pl.repeat(None, features.X.shape[0], dtype=pl.String, eager=True)
+        for each in features.surprises:
+            flags.scatter(each.rows, (flags.gather(each.rows) + "; ").fill_null("") + each.column)
+        table["unseen"] = flags
     return pl.DataFrame(table)
 
 
-def predictions(model: Any, data: Dataset, proba: bool = False) -> pl.DataFrame:
-    """One row for each row of the file, in order."""
+def _kept(model: Any, data: Dataset, keep: Sequence[str]) -> pl.DataFrame:
+    frame = data.X if model.schema_ else data.table.frame
+    return pl.DataFrame([frame[name] for name in dict.fromkeys(columns_at(frame.columns, keep))])
+
+
+def _beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    if clash := set(kept.columns) & set(results.columns):
+        raise InputError(f"--keep cannot copy {listing(map(repr, sorted(clash)))}: a result has the same name.")
+    return kept.hstack(results) if kept.width else results
+
+
+def predictions(model: Any, data: Dataset, proba: bool = False, keep: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+    """One row for each row of the file, in order, as one table or as several that follow each other."""
+    is_classifier = hasattr(model, "classes_")
+    if proba and is_classifier and not hasattr(model, "predict_proba"):
+        raise InputError("This model has no probabilities. `fit` calibrates its scores unless --folds is 0.")
+    if proba and not is_classifier and model.outcomes_ is None:
+        raise InputError("This model predicts a mean, not a class, so --proba does not apply.")
     with data.blamed():
-        features = encoded(model, data)
-        if not hasattr(model, "classes_"):
-            return flagged(_means(model, data, features), features, data.is_part)
-        if proba and not hasattr(model, "predict_proba"):
-            raise InputError("this model has no probabilities. `fit` calibrates its scores unless --folds is 0.")
-        table = {"prediction": pl.Series(model.classes_.tolist()).gather(model.predict_codes(features))}
-        if proba:
-            names = (f"proba_{level_text(label)}" for label in model.classes_.tolist())
-            table |= dict(zip(names, model.predict_proba(features).T, strict=True))
-    return flagged(table, features, data.is_part)
+        features, kept = encoded(model, data), _kept(model, data, keep)
+        if not is_classifier:
+            yield _beside(kept, flagged(_means(model, data, features), features, data.is_part))
+            return
+        labels, n_rows = model.classes_.tolist(), features.X.shape[0]
+        height = max(1, _MOST_PROBABILITIES // len(labels) if proba else n_rows)
+        for start in range(0, n_rows, height):
+            with row_slice(features, slice(start, min(start + height, n_rows))) as part:
+                table = {"prediction": pl.Series(labels).gather(model.predict_codes(part))}
+                if proba:
+                    names = (f"proba_{level_text(label)}" for label in labels)
+                    table |= dict(zip(names, model.predict_proba(part).T, strict=True))
+            yield _beside(kept.slice(start, height), flagged(table, part, data.is_part or bool(features.surprises)))
 
 
 def _means(model: Any, data: Dataset, features: Encoded) -> dict[str, Any]:
@@ -182,79 +219,17 @@ def _means(model: Any, data: Dataset, features: Encoded) -> dict[str, Any]:
     return {"prediction": rates * as_vector(data.roles.get(role, 1), len(rates), role), "rate": rates}
 
 
-def projection(model: Any, data: Dataset) -> pl.DataFrame:
+def projection(model: Any, data: Dataset, keep: Sequence[str] = ()) -> pl.DataFrame:
     """The discriminant coordinates of each row, beside its class if the file has that."""
     from fisherline.analysis.canonical import discriminant_names
 
     with data.blamed():
-        features = encoded(model, data)
+        features, kept = encoded(model, data), _kept(model, data, keep)
         coordinates = model.transform(features)
     table = dict(zip(discriminant_names(coordinates.shape[1]), coordinates.T, strict=True))
-    if data.y is not None:
+    if data.y is not None and data.y.name not in kept.columns:
         table.setdefault(data.y.name, data.y)
-    return flagged(table, features, data.is_part)
-
-
-def with_truth(model: Any, data: Dataset, target: str | None = None, labels: Path | None = None) -> Dataset:
-    """The rows that have a target, which is found by the model's name for it unless another is given."""
-    if labels is not None:
-        data.y = read_labels(labels, data.table, target)
-    elif target is not None and data.table.sparse is None:
-        with data.blamed():
-            data.y = data.X[column_at(data.X.columns, target)]
-        data.X = data.X if model.schema_ else data.X.drop(data.y.name)
-    if data.y is None:
-        column = (
-            f"the target column {model.target_!r} is not here"
-            if model.target_
-            else "the model does not know its target's name"
-        )
-        raise InputError(f"{data.table.source}: {column}. Name it with --target, or give --labels FILE.")
-    return data.with_target_only()
-
-
-def true_codes(model: Any, data: Dataset) -> Array:
-    """Each row's class, or -1 for a label that training never saw. Differences in spelling go into the notes."""
-    classes = [level_text(label) for label in model.classes_.tolist()]
-    column = data.y.cast(pl.String) if data.y.dtype == pl.Boolean else data.y
-    codes, labels, _ = PolarsFrame(column.to_frame("y")).factor("y")
-    places = positions_in(classes, labels)
-    stripped = positions_in([text.rstrip(_END_MARKS) for text in classes], [text.rstrip(_END_MARKS) for text in labels])
-    if respelled := [
-        f"{text!r} as {classes[at]!r}"
-        for text, first, at in zip(labels, places, stripped, strict=True)
-        if first < 0 <= at
-    ]:
-        data.notes.append(
-            f"Labels differ from training's in the punctuation at their end, and were read so: {listing(respelled)}."
-        )
-    truth = np.where(np.array(places) < 0, stripped, places)[codes]
-    if unseen := Counter(labels[code] for code in codes[truth < 0]):
-        named = listing(f"{label!r} ({counted(count, 'row')})" for label, count in unseen.most_common())
-        if 2 * unseen.total() > len(truth) and not (data.is_part and unseen.total() < len(truth)):
-            raise InputError(
-                f"most labels are not the model's classes. Here: {named}. In training: {listing(map(repr, classes))}."
-            )
-        data.notes.append(f"Labels that training never saw count as errors: {named}.")
-    return truth
-
-
-def evaluation(model: Any, data: Dataset) -> Any:
-    with data.blamed():
-        features = encoded(model, data)
-        if not hasattr(model, "classes_"):
-            roles = {role: data.roles.get(role) for role in model.fitted_with_}
-            return model.evaluate(features, data.y, data.roles.get("weight"), **roles)
-        truth = true_codes(model, data)
-        weights = as_weights(data.roles.get("weight", 1.0), len(truth))
-        log_proba = model.predict_log_proba(features) if hasattr(model, "predict_log_proba") else None
-        found = class_metrics(model.classes_, truth, model.predict_codes(features), log_proba, weights)
-        costs = getattr(getattr(model, "decision_", None), "costs", None)
-        return (
-            found
-            if costs is None
-            else replace(found, cost=float((found.confusion * costs).sum() / found.confusion.sum()))
-        )
+    return _beside(kept, flagged(table, features, data.is_part))
 
 
 def described(model: Any, robust: bool) -> Any:
