@@ -52,11 +52,9 @@ def by_line(path: Path, lines_before: int = 0) -> Iterator[None]:
 
 def _rows(path: Path, encoding: str | None) -> list[list[str]]:
     """Tab-separated lines are split here, since a table's reader would take quotation marks for its own."""
-    if not _TABLE_SUFFIXES.intersection(map(str.lower, path.suffixes)):
-        lines = read_lines(path, encoding)
-        if str(path) == "-" or not "".join(lines).strip() or any("\t" in line for line in lines):
-            return _unquoted([line.split("\t") for line in lines])
-    return _table_rows(path, encoding)
+    if _TABLE_SUFFIXES.intersection(map(str.lower, path.suffixes)):
+        return _table_rows(path, encoding)
+    return _unquoted([line.split("\t") for line in read_lines(path, encoding)])
 
 
 def _unquoted(rows: list[list[str]]) -> list[list[str]]:
