@@ -30,7 +30,7 @@ def test_the_first_piece_of_a_stream_settles_its_encoding(monkeypatch):
     assert streamed(lines, "utf-8") == lines
     with pytest.warns(DataWarning, match="standard input: The text was read as"):
         assert streamed(lines[::-1], "gbk") == lines[::-1]
-    with pytest.raises(InputError, match=r"line 101: the text is not valid utf-8\. Name the encoding"):
+    with pytest.raises(InputError, match=r"line 101: the text is not valid utf-8.*--encoding"):
         streamed(lines, "gbk")
 
 

@@ -22,7 +22,6 @@ from fisherline.tables.files.table import source_name as source_name
 
 BATCH_BYTES = 1 << 22
 _WHOLE = -1
-_NOT_TEXT = "it is a binary file, not text. If it is text, name its encoding with --encoding."
 
 
 def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
@@ -55,7 +54,7 @@ def line_batches(data: Iterable[bytes], reading: Reading, longest: float = math.
 def _whole_lines(data: Iterable[bytes], reading: Reading, longest: float = math.inf) -> Iterator[str]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished: list[str] = []
-    for piece in chain(decode_pieces(data, reading, _NOT_TEXT), [None]):
+    for piece in chain(decode_pieces(data, reading), [None]):
         _warn_of_notes(reading)
         text = newlines.decode(piece or "", final=piece is None)
         cut = text.rfind("\n") + 1

@@ -16,10 +16,6 @@ from typing import Any, BinaryIO, cast
 from fisherline.tables.files.table import Reading
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_NOT_A_TABLE = (
-    "it is a binary file of an unknown kind. The formats read are CSV and TSV, Excel, Parquet, JSON Lines, ARFF "
-    "and LIBSVM. If it is text, name its encoding with --encoding."
-)
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ def opened(path: str | os.PathLike[str], reading: Reading) -> Iterator[BinaryIO]
         raise reading.error(f"it cannot be read ({error.strerror or error}).") from error
 
 
-def encoding_of(data: bytes, reading: Reading, if_binary: str = _NOT_A_TABLE) -> str:
+def encoding_of(data: bytes, reading: Reading) -> str:
     """The user's word, or else chardet's."""
     if reading.options.encoding:
         return reading.options.encoding
@@ -79,22 +75,20 @@ def encoding_of(data: bytes, reading: Reading, if_binary: str = _NOT_A_TABLE) ->
 
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=False, compat_names=False)
-    if found["encoding"] is None:
-        raise reading.error(if_binary)
-    # `data` may be only the start of the file.
-    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+    # It has no answer for text with many control codes, and `data` may be only the plain start of a file.
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
 def decode(data: bytes, reading: Reading) -> str:
-    return "".join(decode_pieces([data], reading, _NOT_A_TABLE))
+    return "".join(decode_pieces([data], reading))
 
 
-def decode_pieces(pieces: Iterable[bytes], reading: Reading, if_binary: str) -> Iterator[str]:
+def decode_pieces(pieces: Iterable[bytes], reading: Reading) -> Iterator[str]:
     """Consecutive pieces of a file as text. The first piece settles the encoding."""
     rest = filter(None, pieces)
     if (first := next(rest, None)) is None:
         return
-    encoding = encoding_of(first, reading, if_binary)
+    encoding = encoding_of(first, reading)
     if not reading.options.encoding and not encoding.startswith("utf"):
         reading.notes.append(f"The text was read as {encoding}; if letters look wrong, pass --encoding.")
     decoder, lines_before = codecs.getincrementaldecoder(encoding)(), 0
@@ -103,7 +97,7 @@ def decode_pieces(pieces: Iterable[bytes], reading: Reading, if_binary: str) -> 
             text = decoder.decode(data, final=not data)
         except UnicodeError as error:
             line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            problem = f"the text is not valid {encoding}. Name the encoding with --encoding."
+            problem = f"the text is not valid {encoding}. Unless it is a binary file, name the --encoding."
             raise reading.error(problem, f"line {line}") from error
         yield text if count else text.removeprefix("\ufeff")
         lines_before += data.count(b"\n")
