@@ -38,6 +38,7 @@ def test_files_as_people_save_them(tmp_path, name, text, columns):
 
 def test_a_pairs_number_is_its_line(tmp_path):
     assert read(tmp_path, {"a": "src\ttgt\n\na\tb\nc\n"}) == [("", ""), ("", ""), ("a", "b"), ("c", "")]
+    assert read(tmp_path, {"a": '"a\nb"\t"c\td"\ne\tf\n'}) == [("a\nb", "c\td"), ("", ""), ("e", "f")]
     assert read(tmp_path, {"a": "a\n\nb\n\n\n", "b": "x\n\ny"}) == [("a", "x"), ("", ""), ("b", "y")]
 
 

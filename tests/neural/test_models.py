@@ -57,7 +57,8 @@ def test_chinese_keeps_its_punctuation_and_gets_its_own_bleu():
     scores = model.evaluate([*english, "Hello"], [*chinese, ""]).facts
     assert (scores["sentences"], scores["bleu"]) == (2, pytest.approx(100))
     assert "tok:zh" in scores["signature"]
-    assert len(model.translate(["☃ \ud800 \0"])) == 1
+    with pytest.warns(DataWarning, match="source language"):
+        assert len(model.translate([chinese[0], "☃ \ud800 \0"])) == 2
 
 
 def test_translator_and_awkward_pairs():

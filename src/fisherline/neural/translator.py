@@ -9,6 +9,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import DataWarning, InputError, RowError, counted
+from fisherline.language.sentence_model import UNKNOWN
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.models.text_vectorizer import as_texts
 from fisherline.neural import needing_extra
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_PIECES, MAX_BEAM = 512, 100
 # SentencePiece makes no longer piece, so a sentence past the product is too long without being cut.
 _LONGEST_PIECE = 16
+_MOST_UNKNOWN = 0.2
 _CHINESE = re.compile("[\u3400-\u9fff]")
 
 
@@ -123,6 +125,9 @@ class Translator(NeuralModel):
         if len(long := np.flatnonzero(read.lengths > MAX_PIECES)):
             problem = f"the text has over {MAX_PIECES} subwords, which is the limit. Give each sentence by itself."
             raise RowError(int(long[0]), problem)
+        if np.count_nonzero(read.ids == UNKNOWN) > _MOST_UNKNOWN * (len(read.ids) - len(read)):
+            message = "Much of the text is in characters that training never saw. Is it in the source language?"
+            warnings.warn(message, DataWarning, stacklevel=3)
         return read
 
     def translate(self, sentences: Sequence[str], *, beam: int = 5, length_penalty: float = 1.0) -> list[str]:

@@ -1,5 +1,7 @@
 """Sentences and their translations, from two aligned files or from two columns of one."""
 
+import csv
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fisherline.errors import InputError, RowError, counted
-from fisherline.tables.text_files import read_lines, source_name
+from fisherline.tables.text_files import read_lines, read_text, source_name
 
 _TABLE_SUFFIXES = {".csv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
 # A first row of these words is a header. Nothing else tells one from a pair of short sentences.
@@ -16,7 +18,7 @@ _COLUMN_NAMES = re.compile(
     r"|spanish|japanese|en|eng|zh|zho|cmn|cn|de|deu|fr|fra|es|spa|ja|jpn|英文|英语|中文|汉语|原文|译文)([_-]\w+|\d)?",
     re.IGNORECASE,
 )
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
 
 
 class Pairs(NamedTuple):
@@ -54,17 +56,25 @@ def _rows(path: Path, encoding: str | None) -> list[list[str]]:
     """Tab-separated lines are split here, since a table's reader would take quotation marks for its own."""
     if _TABLE_SUFFIXES.intersection(map(str.lower, path.suffixes)):
         return _table_rows(path, encoding)
-    return _unquoted([line.split("\t") for line in read_lines(path, encoding)])
+    text = read_text(path, encoding).removesuffix("\n")
+    if not _is_from_spreadsheet(text):
+        return [line.split("\t") for line in text.split("\n")]
+    rows: list[list[str]] = []
+    reader = csv.reader(io.StringIO(text), delimiter="\t")
+    try:
+        for row in reader:
+            rows += [row] + [[]] * (reader.line_num - len(rows) - 1)
+    except csv.Error as error:
+        raise InputError(f"{source_name(path)}, line {reader.line_num:,}: {error}.") from None
+    return rows
 
 
-def _unquoted(rows: list[list[str]]) -> list[list[str]]:
-    """A spreadsheet wraps every cell that holds a quotation mark, and doubles the mark. Plain text wraps few."""
-    marked = [cell for row in rows if len(row) > 1 for cell in row if '"' in cell]
-    if not all(map(_QUOTED.fullmatch, marked)):
-        return rows
-    if not any('""' in cell[1:-1] for cell in marked) and len(marked) < sum(len(row) > 1 for row in rows):
-        return rows
-    return [[cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in row] for row in rows]
+def _is_from_spreadsheet(text: str) -> bool:
+    """A spreadsheet wraps a cell that needs it, or every cell, in quotation marks. Plain text has them anywhere."""
+    cells = _QUOTED_CELL.findall(text)
+    if not cells or sum(cell.count('"') + 2 for cell in cells) < text.count('"'):
+        return False
+    return len(cells) > text.count("\n") or all(re.search('["\t\n,;]', cell) for cell in cells)
 
 
 def _table_rows(path: Path, encoding: str | None) -> list[list[str]]:
@@ -91,7 +101,10 @@ def _columns_of(path: Path, rows: list[list[str]], wanted: list[str]) -> Pairs:
     # Rows of one cell before the first pair are a title.
     first = next((at for at, row in enumerate(rows) if sum(bool(cell.strip()) for cell in row) > 1), None)
     if first is None:
-        raise InputError(f"{name}: no line has two sentences with a tab between them. Aligned files are given as two.")
+        raise InputError(
+            f"{name}: no line has two sentences with a tab between them. "
+            "Give aligned files as two, and end the name of a table with another separator in .csv."
+        )
     header = [cell.strip().casefold() for cell in rows[first]]
     if unknown := [each for each in wanted if not each.isdecimal() and each not in header]:
         raise InputError(f"{name}: there is no column {unknown[0]!r}. The first row is {rows[first]!r:.200}.")
