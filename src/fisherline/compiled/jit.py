@@ -18,6 +18,7 @@ from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar
 import numba
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload
 
 from fisherline import __version__
 from fisherline.arrays import Array, Csr
@@ -101,6 +102,12 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         return compiled(False, X.dtype, variant)(*args)
 
     return call  # type: ignore[return-value]
+
+
+def nestable(call: Callable[P, R]) -> Callable[P, R]:
+    """Let other kernels call this one too. On a short input, each call from Python costs more than its work."""
+    overload(call, _OPTIONS | {"no_cfunc_wrapper": True}, strict=False)(lambda *_: inspect.unwrap(call))
+    return call
 
 
 def _compile(function: Callable[..., R], signature: tuple) -> Callable[..., R]:

@@ -54,7 +54,7 @@ def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
         if checksum != _checksum(text, arrays):
             raise damaged(path)
         match json.loads(text):
-            case {"kind": str(kind), "metadata": dict(metadata)}:
+            case {"kind": str(kind), "metadata": dict(metadata)} if isinstance(metadata.get("state", {}), dict):
                 return ModelFile(kind, metadata, arrays)
         raise damaged(path)
     except InputError:

@@ -17,33 +17,46 @@ from fisherline.store.persistent import Persistent
 
 
 def pack(value: Any, arrays: dict[str, Array], known: Container[str]) -> Any:
-    """The JSON form of `value`. Numeric arrays are added to `arrays`."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, list | tuple):
-        return [pack(item, arrays, known) for item in value]
-    if isinstance(value, dict):
-        return {"type": "dict", "items": pack(list(value.items()), arrays, known)}
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind not in "biuf":
-            items = value.astype(str) if value.dtype.kind in "SM" else value
-            kind = value.dtype.str if value.dtype.kind == "M" else value.dtype.kind
-            return {"type": "labels", "dtype": kind, "items": pack(items.tolist(), arrays, known)}
-        name = next((name for name, array in arrays.items() if array is value), str(len(arrays)))
-        arrays[name] = value
+    """The JSON form of `value`. Numeric arrays are added to `arrays`, each once."""
+    names = {_identity(array): name for name, array in arrays.items()}
+
+    def packed_array(array: Array) -> dict[str, Any]:
+        if array.dtype.kind not in "biuf":
+            items = array.astype(str) if array.dtype.kind in "SM" else array
+            kind = array.dtype.str if array.dtype.kind == "M" else array.dtype.kind
+            return {"type": "labels", "dtype": kind, "items": packed(items.tolist())}
+        # A text classifier's weights, which are too large to reorder on each save and load.
+        if array.ndim == 2 and array.dtype == np.float32 and np.isfortran(array):
+            return packed_array(array.T) | {"transposed": True}
+        name = names.setdefault(_identity(array), str(len(arrays)))
+        arrays[name] = array
         return {"type": "array", "name": name}
-    if dataclasses.is_dataclass(value) and type(value).__name__ in known:
-        fields = {field.name: pack(getattr(value, field.name), arrays, known) for field in dataclasses.fields(value)}
-        return {"type": type(value).__name__, "fields": fields}
-    if isinstance(value, Persistent):
-        # A model inside another is a parameter of it, and so unfitted.
-        return {
-            "type": value.kind,
-            "fields": {name: pack(item, arrays, known) for name, item in value.parameters().items()},
-        }
-    raise InputError(f"A {type(value).__name__} cannot be kept in a model file, which holds no code.")
+
+    def packed(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list | tuple):
+            return [packed(item) for item in value]
+        if isinstance(value, dict):
+            return {"type": "dict", "items": packed(list(value.items()))}
+        if isinstance(value, np.ndarray):
+            return packed_array(value)
+        if dataclasses.is_dataclass(value) and type(value).__name__ in known:
+            fields = {field.name: packed(getattr(value, field.name)) for field in dataclasses.fields(value)}
+            return {"type": type(value).__name__, "fields": fields}
+        if isinstance(value, Persistent):
+            # A model inside another is a parameter of it, and so unfitted.
+            return {"type": value.kind, "fields": {name: packed(item) for name, item in value.parameters().items()}}
+        raise InputError(f"A {type(value).__name__} cannot be kept in a model file, which holds no code.")
+
+    return packed(value)
+
+
+def _identity(array: Array) -> tuple:
+    """The same for two views of the same entries."""
+    return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
 def unpack(packed: Any, arrays: dict[str, Array], class_named: Callable[[str], Any]) -> Any:
@@ -54,7 +67,7 @@ def unpack(packed: Any, arrays: dict[str, Array], class_named: Callable[[str], A
         return packed
     kind = packed["type"]
     if kind == "array":
-        return arrays[packed["name"]]
+        return arrays[packed["name"]].T if packed.get("transposed") else arrays[packed["name"]]
     if kind == "labels":
         if not re.fullmatch(r"[OSTUm]|[<>]M8\[\w+\]", packed["dtype"]):
             raise ValueError("labels cannot be of this type")
