@@ -207,8 +207,8 @@ def test_far_more_columns_than_rows(shrinkage):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 def test_x_is_not_copied(dtype):
-    X, y = blobs(400_000, 100)
-    X = (X * 10).astype(dtype)
+    X, y = blobs(10_000, 100)
+    X, y = np.tile((X * 10).astype(dtype), (40, 1)), np.tile(y, 40)
     LDA().fit(X[:5000], y[:5000])
     tracemalloc.start()
     LDA().fit(X, y)

@@ -24,7 +24,10 @@ def cells():
         pairing = partial(Pairing, shape=shape)
         wide = shape.width + sum(shape.levels) > 1_000
         # The others would solve a system with an unknown for each column.
-        solvers = ["svd"] if wide else ["eigen", "lsqr", "svd"]
+        solvers = ["svd"] if wide else ["eigen", "svd", "lsqr"]
+        if shape.levels:
+            # It cannot factor a singular covariance.
+            solvers = [solver for solver in solvers if solver != "eigen"]
 
         lda = pairing("LDA", ours=fisherline.LinearDiscriminantAnalysis(), peers={s: Lda(s) for s in solvers})
         yield from lda.cells("fit", "predict", "predict_proba", "transform", "summary", "save", "load")

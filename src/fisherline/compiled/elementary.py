@@ -16,7 +16,7 @@ _exact = numba.njit(fastmath={"contract"}, error_model="numpy", forceinline=True
 _LN2_HEAD = 0.6931471803691238
 _LN2_TAIL = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_EXP_SERIES = tuple((1 / math.factorial(k), 1 / math.factorial(k + 1)) for k in range(12, 1, -2))
 _ATANH_SERIES = tuple(2 / k for k in range(21, 1, -2))
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
@@ -41,9 +41,11 @@ def exp(x: float) -> float:
     rounded = x * (1 / math.log(2)) + _ROUNDER
     power = rounded - _ROUNDER
     rest = (x - power * _LN2_HEAD) - power * _LN2_TAIL
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
+    # In pairs of terms, which halves the chain of steps that wait for each other.
+    square, series = rest * rest, 0.0
+    for even, odd in _EXP_SERIES:
+        series = series * square + (odd * rest + even)
+    series = 1.0 + (series * square + rest)
     result = series * _from_bits((_to_bits(rounded) + 1023) << 52)
     result = 0.0 if x < -708.0 else result
     return math.inf if x > 709.0 else result

@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import overload
 
 from fisherline.arrays import Array, Csr, Matrix
+from fisherline.compiled.emitting import Code, Value, Variable, View, emitted
 from fisherline.compiled.jit import device, inline
 from fisherline.compiled.simd import (
     LANES,
@@ -20,9 +21,8 @@ from fisherline.compiled.simd import (
     block_4_by_12,
     block_8_by_4,
     first_column,
-    known_contiguous,
-    prefetch,
 )
+from fisherline.compiled.tiles import clear, copy_rows, transpose
 from fisherline.compiled.vectors import add_dots, add_multiples
 
 # As a NumPy integer, so that Numba does not compile `add_product` again for the literal.
@@ -44,17 +44,22 @@ def by_storage(dense: Any, sparse: Any) -> Any:
 
 
 def aligned_zeros(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+    """Zeros that start on a cache line, so that no vector load straddles two. A load may run past the end."""
     size = math.prod(shape)
-    buffer = np.zeros(size + 8)
+    buffer = np.zeros(size + 8 + LANES)
     skipped = -buffer.__array_interface__["data"][0] % 64 // 8 if size > 1024 else 0
     return buffer[skipped : skipped + size].reshape(shape)
+
+
+def in_lanes(count: int) -> int:
+    """Rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
 
 
 def padded_transpose(weights: Array, sparse: bool) -> Array:
     """(m, p) weights as the (p, m) right-hand side of a product, padded unless m is 1 or the data sparse."""
     count, width = weights.shape
-    W = aligned_zeros(width, count if sparse or count == 1 else -(-count // LANES) * LANES)
+    W = aligned_zeros(width, count if sparse or count == 1 else in_lanes(count))
     W[:, :count] = weights.T
     return W
 
@@ -63,14 +68,19 @@ def tile_height(X: Matrix, count: int) -> int:
     """Rows of a tile that stays in the second-level cache, with `count` scores for each, while it is used twice."""
     if isinstance(X, Csr):
         return max(32, min(256, 4096 // count))
-    entries = 8192 if X.strides[1] == X.itemsize else 24576
+    entries = 8192 if is_row_major(X) else 24576
     return max(32, min(256, entries // max(X.shape[1], 2 * count) // 8 * 8))
 
 
 def row_chunk(X: Matrix) -> Array:
     """A buffer for `load_rows`. Column-major data needs more rows at a time to be read in long runs."""
-    row_major = isinstance(X, Csr) or X.strides[1] == X.itemsize
-    return aligned_zeros(max(1, min(8, 4096 // max(X.shape[1], 1))) if row_major else 32, X.shape[1])
+    width = max(X.shape[1], 1)
+    least = max(1, min(8, 4096 // width)) if is_row_major(X) else 32
+    return aligned_zeros(max(least, min(128, 512 // width // 8 * 8)), X.shape[1])
+
+
+def is_row_major(X: Matrix) -> bool:
+    return isinstance(X, Csr) or X.strides[1] == X.itemsize
 
 
 @device
@@ -116,6 +126,30 @@ def _dense_scores(X: Array, start: int, stop: int, W: Array, out: Array, share: 
         add_multiples(tile.T, first_column(W), first_column(out), ahead, column_bytes, run)
 
 
+@emitted
+def _gather(code: Code, values: View, columns: View, first: Value, last: Value, W: View, out: View, i: Value) -> None:
+    """out[i] += the entries from `first` to `last` times their rows of a padded W."""
+    with code.loop(0, W.shape[1], 2 * LANES) as k:
+        # An odd last vector is worked out twice.
+        places = k, (k + LANES).at_most(W.shape[1] - LANES)
+        sums = [Variable(out[i, place]) for place in places]
+        with code.loop(first, last) as entry:
+            value, j = values.item(entry).spread(), columns.item(entry)
+            for place, total in zip(places, sums, strict=True):
+                total.add_product(value, W[j, place])
+        for place, total in zip(places, sums, strict=True):
+            out[i, place] = total.get()
+
+
+@emitted
+def _scatter(code: Code, values: View, columns: View, first: Value, last: Value, R: View, i: Value, out: View) -> None:
+    """Add each entry times R[i] to its row of a padded `out`."""
+    with code.loop(first, last) as entry:
+        value, j = values.item(entry).spread(), columns.item(entry)
+        with code.loop(0, R.shape[1], LANES) as k:
+            out[j, k] = out[j, k].plus_product(value, R[i, k])
+
+
 @device
 def _sparse_scores(X: Any, start: int, stop: int, W: Array, out: Array, share: float) -> None:
     values, columns, starts, _ = X
@@ -126,6 +160,8 @@ def _sparse_scores(X: Any, start: int, stop: int, W: Array, out: Array, share: f
             for entry in range(starts[i], starts[i + 1]):
                 total += values[entry] * flat[columns[entry]]
             out[i - start, 0] += total
+        elif W.shape[1] % LANES == 0:
+            _gather(values, columns, starts[i], starts[i + 1], W, out, i - start)
         else:
             for entry in range(starts[i], starts[i + 1]):
                 value, j = values[entry], columns[entry]
@@ -158,6 +194,8 @@ def _sparse_transposed(X: Any, start: int, stop: int, R: Array, out: Array) -> N
             factor = R[i - start, 0]
             for entry in range(starts[i], starts[i + 1] if factor != 0 else starts[i]):
                 flat[columns[entry]] += factor * values[entry]
+        elif R.shape[1] % LANES == 0:
+            _scatter(values, columns, starts[i], starts[i + 1], R, i - start, out)
         else:
             for entry in range(starts[i], starts[i + 1]):
                 value, j = values[entry], columns[entry]
@@ -172,20 +210,10 @@ add_transposed = by_storage(_dense_transposed, _sparse_transposed)
 @device
 def _dense_rows(X: Array, start: int, stop: int, out: Array) -> None:
     if X.strides[1] == X.itemsize:
-        for i in range(start, stop):
-            row, target = known_contiguous(X[i]), out[i - start]
-            for j in range(len(row)):
-                target[j] = row[j]
+        copy_rows(X[start:stop], out, None)
     else:
-        # The processor cannot follow one stream per column, so fetch a few columns ahead by hand.
-        n_rows, width = np.uint64(stop - start), X.shape[1]
-        for j in range(width):
-            later = j + 8
-            ahead = address_of(X) + later % width * X.strides[1] + (start if later < width else stop) * X.strides[0]
-            for line in range(0, (stop - start) * X.itemsize, 64):
-                prefetch(ahead + line)
-            for i in range(n_rows):
-                out[i, j] = X[np.uint64(start) + i, j]
+        # The processor cannot follow one stream per column, so the next rows are fetched by hand.
+        transpose(X[start:stop].T, out, (stop - start) * X.strides[0])
 
 
 @device
@@ -200,6 +228,27 @@ def _sparse_rows(X: Any, start: int, stop: int, out: Array) -> None:
 
 # out[: stop - start] = X[start:stop], as dense float64 rows.
 load_rows = by_storage(_dense_rows, _sparse_rows)
+
+
+@inline
+def _dense_columns(X: Array, start: int, stop: int, out: Array, ahead: int) -> None:
+    if X.strides[1] == X.itemsize:
+        transpose(X[start:stop], out, ahead)
+    else:
+        copy_rows(X[start:stop].T, out, ahead)
+
+
+@device
+def _sparse_columns(X: Any, start: int, stop: int, out: Array, ahead: int) -> None:
+    values, columns, starts, _ = X
+    clear(out)
+    for i in range(start, stop):
+        for entry in range(starts[i], starts[i + 1]):
+            out[columns[entry], i - start] += values[entry]
+
+
+# out[:, : stop - start] = X[start:stop].T, for a contiguous `out`, while what lies `ahead` bytes later is fetched.
+load_columns = by_storage(_dense_columns, _sparse_columns)
 
 
 @inline

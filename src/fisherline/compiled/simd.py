@@ -7,41 +7,24 @@ reads the data where it lies, in either precision and any order, and does both.
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-LANES = 4
-
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_BYTES = ir.IntType(8).as_pointer()
-_INT = ir.IntType(32)
-_LONG = ir.IntType(64)
+from fisherline.compiled.emitting import LANES as LANES
+from fisherline.compiled.emitting import Code, Value, View, emitted
 
 
-def _emit_prefetch(builder: Any, address: Any) -> None:
-    signature = ir.FunctionType(ir.VoidType(), [_BYTES, _INT, _INT, _INT])
-    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address, _BYTES), _INT(0), _INT(2), _INT(1)])
-
-
-@intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Ask for the cache line at an address. An invalid address is ignored by the processor."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _emit_prefetch(builder, args[0])
-        return context.get_dummy_value()
-
-    return types.void(types.int64), emit
+@emitted
+def prefetch(code: Code, address: Value) -> None:
+    code.prefetch(address)
 
 
 @intrinsic
 def address_of(_: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, _LONG)
+        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, cgutils.intp_t)
 
     return types.int64(array), emit
 
@@ -102,49 +85,20 @@ def _block_product(height: int, vectors: int) -> Any:
     spare rows. Each step along the inner dimension prefetches `ahead`, which then moves by `step`.
     """
 
-    @intrinsic
-    def block(_: Any, A: Any, B: Any, C: Any, i: Any, j: Any, ahead: Any, step: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            a, b, c = (
-                context.make_array(kind)(context, builder, arg) for kind, arg in zip((A, B, C), args, strict=False)
-            )
-            row, column, first_address, address_step = args[3:]
-            n_rows, depth = cgutils.unpack_tuple(builder, a.shape)
-            a_row, a_column = cgutils.unpack_tuple(builder, a.strides)
-            b_row, c_row = (builder.extract_value(matrix.strides, 0) for matrix in (b, c))
-            multiply_add = cgutils.get_or_insert_function(
-                builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f64"
-            )
-
-            def moved(pointer: Any, count: Any, stride: Any) -> Any:
-                return builder.gep(builder.bitcast(pointer, _BYTES), [builder.mul(count, stride)])
-
-            def vectors_at(pointer: Any) -> list[Any]:
-                first = builder.bitcast(moved(pointer, column, _LONG(8)), _VECTOR.as_pointer())
-                return [builder.gep(first, [_LONG(v)]) for v in range(vectors)]
-
-            last = builder.sub(n_rows, _LONG(1))
-            rows = [builder.add(row, _LONG(r)) for r in range(height)]
-            sources = [moved(a.data, builder.select(builder.icmp_signed("<", r, last), r, last), a_row) for r in rows]
-            sums = [[cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(vectors)] for _ in rows]
-
-            with cgutils.for_range(builder, depth) as loop:
-                _emit_prefetch(builder, builder.add(first_address, builder.mul(loop.index, address_step)))
-                right = [builder.load(p, align=8) for p in vectors_at(moved(b.data, loop.index, b_row))]
-                for source, row_sums in zip(sources, sums, strict=True):
-                    value = builder.load(builder.bitcast(moved(source, loop.index, a_column), a.data.type))
-                    value = context.cast(builder, value, A.dtype, types.float64)
-                    left = builder.insert_element(_VECTOR(None), value, _INT(0))
-                    left = builder.shuffle_vector(left, left, ir.VectorType(_INT, LANES)(None))
-                    for factor, total in zip(right, row_sums, strict=True):
-                        builder.store(builder.call(multiply_add, [left, factor, builder.load(total)]), total)
-
-            for r, row_sums in zip(rows, sums, strict=True):
-                for target, total in zip(vectors_at(moved(c.data, r, c_row)), row_sums, strict=True):
-                    builder.store(builder.fadd(builder.load(target, align=8), builder.load(total)), target, 8)
-            return context.get_dummy_value()
-
-        return types.void(A, B, C, *[types.int64] * 4), emit
+    @emitted
+    def block(code: Code, A: View, B: View, C: View, i: Value, j: Value, ahead: Value, step: Value) -> None:
+        sums = [code.variables(vectors) for _ in range(height)]
+        rows = [(i + r).at_most(A.shape[0] - 1) for r in range(height)]
+        with code.loop(0, A.shape[1], unrolled=True) as inner:
+            code.prefetch(ahead + inner * step)
+            right = [B[inner, j + LANES * v] for v in range(vectors)]
+            for row, row_sums in zip(rows, sums, strict=True):
+                left = A.item(row, inner).spread()
+                for factor, total in zip(right, row_sums, strict=True):
+                    total.add_product(left, factor)
+        for r, row_sums in enumerate(sums):
+            for v, total in enumerate(row_sums):
+                C[i + r, j + LANES * v] += total.get()
 
     return block
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+# Beside scikit-learn, Numba adds little to the import, and a session that fits many times wants the kernels.
+import fisherline.compiled.jit  # noqa: F401
 from fisherline.arrays import Array
 from fisherline.estimators.base import ClassifierEstimator
 from fisherline.models.lda import LinearDiscriminant

@@ -8,7 +8,7 @@ import numpy as np
 
 from fisherline.arrays import Array, Csr, Matrix, row_range
 from fisherline.errors import InputError, RowError, listing
-from fisherline.limits import MAX_MATRIX_ORDER, MAX_SPARSE_COLUMNS
+from fisherline.limits import MAX_SPARSE_COLUMNS
 from fisherline.rows.source import NOTHING, block_ranges
 
 
@@ -17,8 +17,14 @@ def as_matrix(X: Any, merge_entries: bool = False) -> Matrix:
 
     `merge_entries` sorts a sparse row and adds up its repeats, which anything but a linear map needs.
     """
-    if isinstance(X, Csr):
+    if isinstance(X, Csr) or (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"):
         return X
+    is_record = not hasattr(X, "tocsr") and isinstance(X[0] if isinstance(X, list) and X else X, Mapping)
+    if is_record or hasattr(X, "to_frame"):
+        raise InputError(
+            "X must be a table with a row for each case. Reshape your data: for one row of a frame use "
+            "frame.iloc[[0]], for one column series.to_frame(), and for records pandas.DataFrame(records)."
+        )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     elif isinstance(X, list | tuple) and (plain := np.asarray(X)).dtype.kind in "biuf":
@@ -45,6 +51,11 @@ def as_target(y: Any, n_rows: int, model: str) -> Any:
     """y with one dimension. A series stays one, since its library knows how to find its distinct values."""
     if y is None:
         raise InputError(f"{model} requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise InputError(
+            f"y must hold a value for each row, and is the text {y!r}. "
+            f"For a column, pass frame[{y!r}] and leave it out of X."
+        )
     if not hasattr(y, "to_frame"):
         if hasattr(y, "tocsr"):
             raise InputError("y cannot be sparse.")
@@ -129,14 +140,6 @@ def class_weight_factors(class_weight: Any, classes: Array, counts: Array) -> Ar
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ counts > 0):
         raise InputError("Class weights must be finite, not negative, and not all zero.")
     return factors
-
-
-def check_order(order: int) -> None:
-    if order > MAX_MATRIX_ORDER:
-        raise InputError(
-            f"This model would need a {order:,} x {order:,} matrix, and the limit is {MAX_MATRIX_ORDER:,}. "
-            "Penalised logistic regression and naive Bayes need none."
-        )
 
 
 def bad_value_error(X: Matrix, feature_name: Callable[[int], str]) -> InputError:

@@ -8,7 +8,7 @@ from fisherline.arrays import Array
 from fisherline.errors import InputError
 from fisherline.limits import MAX_MATRIX_ORDER
 from fisherline.models.held_out import leave_one_out_proba
-from fisherline.models.inputs import as_priors, check_choice, check_number, check_order
+from fisherline.models.inputs import as_priors, check_choice, check_number
 from fisherline.models.learner import LinearAttributes
 from fisherline.models.summary_learner import SummaryLearner
 from fisherline.models.training import Training
@@ -21,7 +21,7 @@ from fisherline.solvers.leave_one_out import shared_covariance_scores
 from fisherline.solvers.shrinkage import one_class_at_a_time
 from fisherline.solvers.whitening import Whitening, shrunk_covariance, whiten
 from fisherline.store.persistent import Deferred
-from fisherline.summaries.kept_rows import KeptRows
+from fisherline.summaries.kept_rows import KeptRows, should_keep
 from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
 if TYPE_CHECKING:
@@ -103,15 +103,22 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
             return 'its covariance estimate needs all rows at once. shrinkage="oas" does not.'
         return None
 
+    def is_textbook(self, training: Training) -> bool:
+        """Whether the fit is the plain one on all features, unless the data forbids it."""
+        choices = self.shrinkage, self.priors, self.n_components, self.tol, self.covariance_estimator, self.rank
+        schema = training.schema
+        return all(choice is None for choice in choices) and not (
+            schema and (schema.references.any() or len(schema.text_features))
+        )
+
     def _learn(self, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         if self.n_components and self.n_components > min(len(training.classes) - 1, training.rows.shape[1]):
             raise InputError("n_components cannot be larger than min(n_features, n_classes - 1).")
         return super()._learn(training)
 
     def _summarise(self, rows: Rows, training: Training) -> Moments | KeptRows:
-        (n_rows, width), n_classes = rows.shape, len(training.classes)
-        check_order(min(n_rows, width))
-        if n_rows < width:
+        width, n_classes = rows.shape[1], len(training.classes)
+        if should_keep(rows, iterating=not self._needs_rows() and self.shrinkage != "oas"):
             return KeptRows.of(rows.collect(), n_classes)
         by_class = n_classes * width**2 <= (_LEDOIT_WOLF_ENTRIES if self.shrinkage == "auto" else _CACHED_ENTRIES)
         return class_moments(rows, n_classes, "class" if by_class else "pooled")
@@ -155,6 +162,7 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
         self._check_parameters()
         training = self.prepare(X, y, sample_weight)
         summary = self._checked_summary(training)
+        summary = summary.moments() if isinstance(summary, KeptRows) and summary.is_tall else summary
         priors = as_priors(self.priors, summary.counts)
         _, gaps = centre_and_gaps(summary.counts, summary.means)
         whitening = self._whiten(summary, gaps, training)

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fisherline.models.inputs import check_number, check_order
+from fisherline.models.inputs import check_number
 from fisherline.models.learner import LinearAttributes
 from fisherline.models.summary_learner import SummaryLearner
 from fisherline.models.training import Training
 from fisherline.rows.source import Rows
 from fisherline.solvers.findings import Finding
-from fisherline.solvers.indicators import all_rows, best_ridge, indicator_rule, ridge_scales
-from fisherline.summaries.kept_rows import KeptRows
+from fisherline.solvers.indicators import best_ridge, indicator_rule, ridge_scales
+from fisherline.summaries.kept_rows import KeptRows, should_keep
 from fisherline.summaries.moments import Moments, class_moments
 
 if TYPE_CHECKING:
@@ -51,13 +51,12 @@ class LeastSquaresModel(SummaryLearner, LinearAttributes):
         return None
 
     def _summarise(self, rows: Rows, training: Training) -> Moments | KeptRows:
-        check_order(min(rows.shape))
-        if rows.shape[0] < rows.shape[1]:
-            return KeptRows.of(rows.collect(), len(training.classes))
+        if should_keep(rows, iterating=not self._needs_rows()):
+            return KeptRows.of(rows.collect(), len(training.classes), one_shift=True)
         return class_moments(rows, len(training.classes), "pooled")
 
     def _solve(self, summary: Moments | KeptRows, training: Training) -> tuple[dict[str, Any], list[Finding]]:
-        total, alpha = all_rows(summary), self.alpha
+        total, alpha = summary.as_one_class(), self.alpha
         scales = ridge_scales(total, self.standardize)
         if alpha == "auto":
             whole = training.rows.collect()

@@ -87,7 +87,7 @@ class GaussianNaive(NaiveLearner):
     @property
     def epsilon_(self) -> Array:
         """What is added to each column's variances."""
-        total = self.summary_.grouped([np.arange(len(self.classes_))])
+        total = self.summary_.as_one_class()
         return self.var_smoothing * total.scatter[0] / total.counts[0]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
+from fisherline.limits import MAX_MATRIX_ORDER
 from fisherline.models.conditional import offered_unless
 from fisherline.models.learner import ClassLearner
 from fisherline.models.training import (
@@ -21,14 +22,15 @@ from fisherline.models.training import (
 )
 from fisherline.rows.source import ArrayRows, Block, MappedRows, Rows
 from fisherline.rows.threads import single_blas
+from fisherline.solvers.factoring import linalg
 from fisherline.solvers.findings import Finding
 from fisherline.summaries.kept_rows import KeptRows
 from fisherline.tables.recipe import Recipe
 from fisherline.tables.schema import Schema
 
 _STREAM_RECIPE = Recipe(keep_identifiers=True)
-# Between these orders, BLAS's threads gain little and would let the thread count change the rounding.
-_SINGLE_BLAS_ORDERS = range(32, 2048)
+# Under this order, BLAS's threads gain little and would let the thread count change the rounding.
+_THREADED_BLAS_ORDER = 2048
 
 
 class SummaryLearner(ClassLearner):
@@ -64,7 +66,8 @@ class SummaryLearner(ClassLearner):
 
     def _solved(self, summary: Any, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         order = len(summary.codes) if isinstance(summary, KeptRows) else summary.width
-        with single_blas(order in _SINGLE_BLAS_ORDERS):
+        linalg()  # Its BLAS must be loaded for the limit to reach it.
+        with single_blas(order < _THREADED_BLAS_ORDER):
             fitted, findings = self._solve(summary, training)
         return fitted | {"summary_": summary}, findings
 
@@ -73,7 +76,9 @@ class SummaryLearner(ClassLearner):
 
     def state(self) -> dict[str, Any]:
         state = super().state()
-        if isinstance(state.get("summary_"), KeptRows):
+        if isinstance(kept := state.get("summary_"), KeptRows):
+            if kept.is_tall and kept.width <= MAX_MATRIX_ORDER:
+                return state | {"summary_": kept.moments()}
             del state["summary_"]
             state.pop("_shrunk", None)
         return state
@@ -122,8 +127,8 @@ class SummaryLearner(ClassLearner):
             raise InputError(f"This model cannot add rows to a fit: {reason}")
         if "rule_" in self.__dict__ and "summary_" not in self.__dict__:
             raise InputError(
-                "This model was fitted on more columns than rows. Its summary was the rows themselves, "
-                "which a model file does not keep, so it cannot add rows after loading."
+                "This model was fitted on more columns than rows, or on too many for a matrix. Its summary was the "
+                "rows themselves, which a model file does not keep, so it cannot add rows after loading."
             )
 
     def _joined(self, summary: Any, training: Training) -> tuple[Any, Training]:

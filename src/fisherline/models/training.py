@@ -47,7 +47,11 @@ class Training:
 
     def class_totals(self) -> Array:
         n_classes = len(self.classes)
-        return self.rows.sum(lambda block: np.bincount(block.y, block.row_weights(), n_classes), effort=LIGHT)
+
+        def count(block: Block) -> Array:
+            return np.bincount(block.y, block.weights if len(block.weights) else None, n_classes).astype(float)
+
+        return self.rows.sum(count, effort=LIGHT)
 
     def class_weighted(self, class_weight: Any) -> "Training":
         if class_weight is None:

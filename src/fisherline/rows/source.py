@@ -2,8 +2,9 @@
 
 import functools
 import itertools
+import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -12,7 +13,7 @@ import numpy as np
 from fisherline.arrays import Array, Matrix, as_floats, is_readable, row_range, stacked, take_rows
 from fisherline.errors import InputError
 from fisherline.rows.progress import tracked
-from fisherline.rows.threads import ordered_map
+from fisherline.rows.threads import in_background, ordered_map, single_blas, thread_count
 
 T = TypeVar("T")
 
@@ -20,7 +21,8 @@ NOTHING = np.empty(0)
 # The effort of a pass that reads the targets but not X.
 LIGHT = 0.02
 
-_LEAST_WORK = 2**17
+_LEAST_WORK = 2**16
+_FEW_BLOCKS = 8
 _MOST_BLOCKS = 64
 _MOST_COLLECTED = 2**25
 _MOST_CONVERTED = 2**18
@@ -126,14 +128,30 @@ def check_collectable(rows: Rows) -> None:
 
 
 def block_ranges(X: Matrix, result_size: int = 0, effort: float = 1) -> list[tuple[int, int]]:
-    """Equal ranges of rows. Their number is a power of two, which divides evenly among threads."""
+    """Equal ranges of rows. Their number is a power of two, which divides evenly among threads.
+
+    Each costs some time in Python, which threads cannot share, so their number grows more slowly than the work.
+    """
     n_rows = X.shape[0]
     work = (X.size + 4 * n_rows) * effort
-    wanted = min(work / _LEAST_WORK, work / (16 * result_size + 1), _MOST_BLOCKS)
+    wanted = min(math.sqrt(work / _LEAST_WORK), work / (16 * result_size + 1), _MOST_BLOCKS)
     if not is_readable(X):
         wanted = max(wanted, X.size / max(_MOST_CONVERTED, result_size))
     count = 1 << max(0, int(min(wanted, n_rows)).bit_length() - 1)
     return list(itertools.pairwise(n_rows * k // count for k in range(count + 1)))
+
+
+def over_ranges(function: Callable[[tuple[int, int]], T], ranges: list[tuple[int, int]], label: str) -> Iterable[T]:
+    """`map` in threads. With few ranges, the caller takes a share, since waking a thread for each would cost more."""
+    if len(ranges) == 1:
+        return [function(ranges[0])]
+    if len(ranges) > _FEW_BLOCKS:
+        return tracked(ordered_map(function, ranges), label, len(ranges))
+    share = -(-len(ranges) // thread_count())
+    own, *others = (map(function, ranges[first : first + share]) for first in range(0, len(ranges), share))
+    with single_blas():
+        waits = [in_background(functools.partial(list, each)) for each in others]
+        return [*own, *itertools.chain.from_iterable(wait() for wait in waits)]
 
 
 class ArrayRows:
@@ -152,10 +170,8 @@ class ArrayRows:
 
     def sum(self, visit: Callable[[Block], T], result_size: int = 0, effort: float = 1) -> T:
         ranges = block_ranges(self._whole.X, result_size, effort)
-        if len(ranges) == 1:
-            return visit(self._whole.part(*ranges[0]))
-        results: Any = ordered_map(lambda span: visit(self._whole.part(*span)), ranges)
-        return functools.reduce(operator.add, tracked(results, "Reading rows", len(ranges)))
+        results: Any = over_ranges(lambda span: visit(self._whole.part(*span)), ranges, "Reading rows")
+        return functools.reduce(operator.add, results)
 
     def thinned(self, choose: Callable[[Block], Block]) -> Rows:
         return ArrayRows(joined(self.sum(lambda block: [choose(block)], effort=0.1)))

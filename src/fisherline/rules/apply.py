@@ -1,20 +1,18 @@
 """A rule's scores, classes or probabilities for any number of rows."""
 
-import sys
-from typing import Literal, TypeAlias
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from fisherline.arrays import Array, Csr, Matrix, as_floats, row_range
-from fisherline.rows.progress import tracked
-from fisherline.rows.source import block_ranges
-from fisherline.rows.threads import ordered_map
+from fisherline.compiled import is_loaded
+from fisherline.rows.source import block_ranges, over_ranges
+from fisherline.rules.rule import Output as Output
 from fisherline.rules.rule import Rule
 
-Output: TypeAlias = Literal["scores", "codes", "proba", "log_proba"]
-
-_CHUNK_SCORES = 2**16
-_CHUNK_ENTRIES = 2**20
+_CHUNK_SCORES = 2**17
+_CHUNK_ENTRIES = 2**18
 # Kernels win from a few thousand entries on, but loading Numba takes as long as NumPy needs for the second figure.
 _WORTH_KERNELS = 2**13
 _WORTH_LOADING = 2**26
@@ -46,7 +44,7 @@ def apply_rule(rule: Rule, X: Matrix, output: Output, labels: Array | None = Non
     """With `labels`, class codes are replaced by them."""
     work = X.size * rule.effort
     if work >= _WORTH_KERNELS:
-        return _apply_in_chunks(rule, X, output, labels, "numba" in sys.modules or work >= _WORTH_LOADING)
+        return _apply_in_chunks(rule, X, output, labels, is_loaded() or work >= _WORTH_LOADING)
     with np.errstate(all="ignore"):
         result = finish(rule.scores(X), output)
     return result if labels is None else labels[result]
@@ -58,39 +56,30 @@ def _apply_in_chunks(rule: Rule, X: Matrix, output: Output, labels: Array | None
         out = np.empty(n_rows, np.int64 if labels is None else labels.dtype)
     else:
         out = np.empty((n_rows, count if output == "scores" else max(count, 2)))
-    score = rule.compiled(isinstance(X, Csr)) if compiled else rule.scores
-    height = max(64, min(_CHUNK_SCORES // max(count, 4), _CHUNK_ENTRIES * n_rows // X.size))
+    fill: Callable[[Matrix, Output, Array | None, Array], bool] = functools.partial(_fill_plainly, rule.scores)
+    height = max(64, min(_CHUNK_SCORES // max(count, 4, round(rule.effort)), _CHUNK_ENTRIES * n_rows // X.size))
+    if compiled and output == "log_proba":
+        fill = functools.partial(_fill_plainly, rule.compiled(isinstance(X, Csr)))
+    elif compiled:
+        from fisherline.rules.output_kernels import as_tile_scorer
 
-    def fill(span: tuple[int, int]) -> None:
+        scorer = as_tile_scorer(rule.compiled(isinstance(X, Csr)), count)
+        fill, height = scorer.fill, height if scorer.before else n_rows
+
+    def fill_range(span: tuple[int, int]) -> None:
         for start in range(*span, height):
             stop = min(start + height, span[1])
             with np.errstate(all="ignore"):
-                scores = score(as_floats(row_range(X, start, stop)))
-            if compiled and output == "proba":
-                _fill_proba(scores, count, out[start:stop])
-                continue
-            result = _codes(scores, count) if compiled and output == "codes" else finish(scores[:, :count], output)
-            out[start:stop] = result if labels is None else labels.take(result)
+                if not fill(as_floats(row_range(X, start, stop)), output, labels, out[start:stop]):
+                    raise NotFinite
 
-    ranges = block_ranges(X, effort=rule.effort)
-    if len(ranges) == 1:
-        fill(ranges[0])
-    else:
-        list(tracked(ordered_map(fill, ranges), "Scoring rows", len(ranges)))
+    list(over_ranges(fill_range, block_ranges(X, effort=rule.effort), "Scoring rows"))
     return out
 
 
-def _codes(scores: Array, count: int) -> Array:
-    from fisherline.rules.output_kernels import best_class
-
-    codes = np.empty(len(scores), np.int64)
-    if not best_class(scores, count, codes):
-        raise NotFinite
-    return codes
-
-
-def _fill_proba(scores: Array, count: int, out: Array) -> None:
-    from fisherline.rules.output_kernels import softmax
-
-    if not softmax(scores, count, out, out.reshape(-1)):
-        raise NotFinite
+def _fill_plainly(
+    score: Callable[[Matrix], Array], X: Matrix, output: Output, labels: Array | None, out: Array
+) -> bool:
+    result = finish(score(X), output)
+    out[:] = result if labels is None else labels.take(result)
+    return True

@@ -8,13 +8,7 @@ from fisherline.arrays import Array
 
 @dataclass(frozen=True)
 class Goal:
-    """At most one of the first four is set.
-
-    costs: by label, the cost of missing a row of that class (1 if not given); or a matrix with true classes in rows.
-    precision, recall: the least to reach for the `positive` class, which by default is the rarer of two.
-    threshold: predict that class above this probability.
-    calibrate: recalibrate even a model that has probabilities. One without is always calibrated.
-    """
+    """The keywords of `decide`. At most one of the first four is set."""
 
     costs: Any = None
     precision: float | None = None

@@ -37,7 +37,7 @@ class Derived:
 
     def compiled(self, sparse: bool) -> Scorer:
         score = self.base.compiled(sparse)
-        return lambda X: self._checked(score(X)[:, : self.base.shape[0]])
+        return lambda X: self._checked(score(X))
 
     def _checked(self, scores: Array) -> Array:
         """Scores that are not finite must stay so."""
@@ -94,6 +94,10 @@ class Pairwise(Derived):
 
     n_classes: int
 
+    def __post_init__(self) -> None:
+        if self.n_classes < 2 or self.base.shape[0] != self.n_classes * (self.n_classes - 1) // 2:
+            raise ValueError("there must be one margin for each pair of classes")
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_classes, self.base.shape[1]
@@ -114,6 +118,11 @@ class Votes(Pairwise):
             sums[k] -= against.sum(axis=0)
             sums[k + 1 :] += against
         return (votes + sums / (3 * (np.abs(sums) + 1))).T
+
+    def compiled(self, sparse: bool) -> Scorer:
+        from fisherline.rules.output_kernels import VoteScorer
+
+        return VoteScorer(np.zeros(self.n_classes), self.base.compiled(sparse))
 
 
 @dataclass(frozen=True)
@@ -153,8 +162,8 @@ class SideBySide:
         return np.column_stack([margins(member.scores(X)) for member in self.members])
 
     def compiled(self, sparse: bool) -> Scorer:
-        scorers = [(member.compiled(sparse), member.shape[0]) for member in self.members]
-        return lambda X: np.column_stack([margins(score(X)[:, :count]) for score, count in scorers])
+        scorers = [member.compiled(sparse) for member in self.members]
+        return lambda X: np.column_stack([margins(score(X)) for score in scorers])
 
 
 def is_naive(rule: Any) -> bool:

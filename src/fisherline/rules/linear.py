@@ -46,9 +46,9 @@ class LinearRule:
         return (X.to_scipy() if isinstance(X, Csr) else X) @ self.weights.T + self.intercept
 
     def compiled(self, sparse: bool) -> Scorer:
-        from fisherline.rules.linear_kernels import linear_scorer
+        from fisherline.rules.linear_kernels import LinearScorer
 
-        return linear_scorer(self.weights, self.intercept, sparse)
+        return LinearScorer(self.intercept, self.weights)
 
 
 def log_priors(priors: Array) -> Array:

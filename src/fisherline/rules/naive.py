@@ -1,7 +1,9 @@
 """A score that is a sum of one term for each feature, so that any feature can be left out of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +31,8 @@ class NaiveRule:
     def __post_init__(self) -> None:
         if len({part.shape for part in self._parts}) != 1:
             raise ValueError("the parts of a naive rule must have one shape")
+        if self.threshold is not None and self.means is not None:
+            raise ValueError("a naive rule with a threshold has no normal terms")
 
     @cached_property
     def _parts(self) -> list[LinearRule | QuadraticRule]:
@@ -57,26 +61,35 @@ class NaiveRule:
         return replace(self, slopes=slopes, offsets=offsets, factors=factors)
 
     def scores(self, X: Matrix) -> Array:
-        return self._summed([part.scores for part in self._parts], X)
+        X = X if self.threshold is None else binarized(X, self.threshold)
+        first, *rest = (part.scores(X) for part in self._parts)
+        return sum(rest, first)
 
     def compiled(self, sparse: bool) -> Scorer:
-        scorers = [part.compiled(sparse) for part in self._parts]
-        return lambda X: self._summed(scorers, X)
+        from fisherline.rules.linear_kernels import RowScorer, above
+        from fisherline.rules.term_kernels import TermScorer
 
-    def _summed(self, scorers: list[Scorer], X: Matrix) -> Array:
-        X = X if self.threshold is None else binarized(X, self.threshold)
-        scores = scorers[0](X)
-        return scores if len(scorers) == 1 else scores[:, : len(self.log_priors)] + scorers[1](X)
+        if self.threshold is None:
+            first, *rest = (part.compiled(sparse) for part in self._parts)
+            return (lambda X: first(X) + rest[0](X)) if rest else first
+        linear: Any = self._parts[0]
+        if sparse:
+            return RowScorer(
+                linear.intercept, linear.weights, partial(binarized, threshold=self.threshold, above=above)
+            )
+        return TermScorer(linear.intercept, linear.weights, threshold=self.threshold)
 
 
-def binarized(X: Matrix, threshold: float) -> Matrix:
+def _above(values: Array, threshold: float) -> Array:
     """1 above the threshold and 0 elsewhere, except that NaN and infinity give NaN."""
-    if isinstance(X, Csr):
-        if threshold < 0:
-            raise InputError("A sparse matrix cannot be binarised at a negative threshold.")
-        first, last = X.starts[0], X.starts[-1]
-        return Csr(
-            np.asarray(binarized(X.values[first:last], threshold)), X.columns[first:last], X.starts - first, X.width
-        )
     with np.errstate(invalid="ignore"):
-        return (threshold < X) + X * 0.0
+        return (threshold < values) + values * 0.0
+
+
+def binarized(X: Matrix, threshold: float, above: Callable[[Array, float], Array] = _above) -> Matrix:
+    if not isinstance(X, Csr):
+        return above(X, threshold)
+    if threshold < 0:
+        raise InputError("A sparse matrix cannot be binarised at a negative threshold.")
+    first, last = X.starts[0], X.starts[-1]
+    return Csr(above(X.values[first:last], threshold), X.columns[first:last], X.starts - first, X.width)

@@ -1,6 +1,8 @@
 """score_k = intercept_k - |(x - mean_k) F_k|^2 / 2: Gaussian classes, each with a covariance of its own."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,8 +55,18 @@ class QuadraticRule:
         return scores - 0.5 * np.vecdot(np.square(self.means), precisions) + rest.scores(matrix[:, far].toarray())
 
     def compiled(self, sparse: bool) -> Scorer:
-        from fisherline.rules.quadratic_kernels import quadratic_scorer
+        from fisherline.rules.term_kernels import TermScorer
 
-        if sparse and self.factors.ndim == 2:
-            return self.scores
-        return quadratic_scorer(self.means, self.factors, self.intercept)
+        if self.factors.ndim == 3:
+            return self._triangular_scorer
+        return self.scores if sparse else TermScorer(self.intercept, self.factors, self.means)
+
+    @cached_property
+    def _triangular_scorer(self) -> Scorer:
+        """Kept, since packing the factors costs as much as scoring dozens of rows."""
+        from fisherline.rules.triangular_kernels import TriangularScorer
+
+        return TriangularScorer(self.means, self.factors, self.intercept)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.means, self.factors, self.intercept)

@@ -1,11 +1,12 @@
 """What every rule offers."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from fisherline.arrays import Array, Matrix
 
-# Gives contiguous float64 scores, perhaps with unused columns on the right.
+Output: TypeAlias = Literal["scores", "codes", "proba", "log_proba"]
+# Gives contiguous float64 scores.
 Scorer: TypeAlias = Callable[[Matrix], Array]
 
 

@@ -7,10 +7,10 @@ right singular vectors of the weighted class means, and class k scores z'm_k - |
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fisherline.arrays import Array
 from fisherline.rules.linear import LinearRule, log_priors
+from fisherline.solvers.factoring import linalg
 from fisherline.solvers.whitening import Whitening
 from fisherline.summaries.kept_rows import KeptRows
 from fisherline.summaries.moments import Moments
@@ -92,7 +92,7 @@ def _principal_axes(coordinates: Array, shares: Array, count: int) -> tuple[Arra
     available = min(count, coordinates.shape[1])
     if available == 0:
         return singular, axes, 0
-    vectors, values, _, _ = lapack.dgesdd((np.sqrt(shares)[:, None] * coordinates).T, full_matrices=0)
+    vectors, values, _, _ = linalg().lapack.dgesdd((np.sqrt(shares)[:, None] * coordinates).T, full_matrices=0)
     found = int(np.count_nonzero(values[:available] > _RANK_TOLERANCE * max(values[0], _RANK_TOLERANCE)))
     singular[:found], axes[:found] = values[:found], vectors.T[:found]
     # The last class that lies off centre is on the positive side, whatever the columns' units.

@@ -4,13 +4,23 @@ A direction v counts as empty when v'Cv is under sum(noise v^2), where `noise` i
 could put on each diagonal entry. Of columns that depend on each other, the earliest are kept, as in R.
 """
 
+import functools
+from typing import Any
+
 import numpy as np
-from scipy.linalg import lapack
 
 from fisherline.arrays import Array
 
 GRAM_NOISE = 1e-13
 ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+@functools.cache
+def linalg() -> Any:
+    """SciPy's, imported on first use, since a model that is only loaded and applied needs none of it."""
+    import scipy.linalg
+
+    return scipy.linalg
 
 
 def is_flat(variances: Array, magnitudes: Array) -> Array:
@@ -20,15 +30,20 @@ def is_flat(variances: Array, magnitudes: Array) -> Array:
 
 def cholesky(matrix: Array) -> Array | None:
     """The lower factor of a symmetric matrix, or None if it is not positive definite."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=1)
+    factor, failed = linalg().lapack.dpotrf(matrix.T, lower=1)
     return None if failed else factor
 
 
 def solve_lower(factor: Array, right: Array, transposed: bool = False) -> Array:
     """L^-1 B, or L'^-1 B."""
-    if len(factor) == 0:
+    if right.size == 0:
         return right
-    return lapack.dtrtrs(factor, right, lower=1, trans=int(transposed))[0]
+    # OpenBLAS's dtrtrs wakes its threads for a system of any size, and they then spin against ours.
+    return (
+        linalg()
+        .blas.dtrsm(1.0, factor, right.reshape(len(right), -1), lower=1, trans_a=int(transposed))
+        .reshape(right.shape)
+    )
 
 
 def solve_factored(factor: Array, right: Array) -> Array:
@@ -50,7 +65,7 @@ def independent_columns(correlation: Array, noise: Array) -> tuple[Array, Array]
 
 def smallest_eigenvalue(factor: Array) -> float:
     """LAPACK's estimate of 1 / |C^-1|."""
-    return lapack.dpocon(factor, 1.0, uplo="L")[0]
+    return linalg().lapack.dpocon(factor, 1.0, uplo="L")[0]
 
 
 def _positive_part(matrix: Array) -> tuple[Array, Array]:

@@ -3,8 +3,6 @@
 T is the scatter of all rows about their mean.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from fisherline.arrays import Array
@@ -13,21 +11,13 @@ from fisherline.rules.linear import IMPOSSIBLE, LinearRule, log_priors
 from fisherline.solvers.factoring import is_flat
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.shrinkage import Shrunk
-from fisherline.solvers.whitening import whiten
+from fisherline.solvers.whitening import spanning, whiten
 from fisherline.summaries.kept_rows import KeptRows
 from fisherline.summaries.moments import Moments, centre_and_gaps
 
 _MASKED_MARGIN = 0.05
 _DISTINCT_LOG_ODDS = 0.5
 _MOST_MASKING_CLASSES = 500
-
-
-def all_rows(summary: Moments | KeptRows) -> Moments | KeptRows:
-    """The same rows as one class."""
-    if isinstance(summary, Moments):
-        return summary.grouped([np.arange(len(summary.counts))])
-    block = summary.block()
-    return KeptRows.of(replace(block, y=np.zeros_like(block.y)), 1)
 
 
 def ridge_scales(total: Moments | KeptRows, standardize: bool) -> Array:
@@ -42,7 +32,7 @@ def indicator_rule(
     counts, weight = summary.counts, summary.counts.sum()
     centre, gaps = centre_and_gaps(counts, summary.means)
     method = Shrunk(np.nan, 1.0, ridge / weight) if ridge.any() else None
-    whitening = whiten(total, np.zeros((1, summary.width)), method, references)
+    whitening = whiten(total, np.zeros((1, summary.width)), method, references, wanted=spanning(gaps, counts))
     coordinates, shares = whitening.whitener.forward(gaps), counts / weight
     weights = whitening.whitener.backward(coordinates * shares[:, None])
     intercept = np.where(counts > 0, shares - weights @ centre, IMPOSSIBLE)

@@ -8,9 +8,8 @@ from scipy.linalg import lapack
 from fisherline.arrays import Array
 from fisherline.rules.linear import log_priors
 from fisherline.rules.quadratic import QuadraticRule
-from fisherline.solvers.factoring import ROUNDING, cholesky, is_flat, smallest_eigenvalue
+from fisherline.solvers.factoring import ROUNDING, cholesky, is_flat
 from fisherline.solvers.findings import Finding
-from fisherline.solvers.metric import damped_cholesky
 from fisherline.solvers.whitening import Triangular, whiten
 from fisherline.summaries.moments import Moments, centre_and_gaps
 
@@ -66,35 +65,47 @@ class ClassCovariances:
 
     def rule(self, blend: Blend, priors: Array) -> tuple[QuadraticRule, list[Finding]]:
         counts, means, order = self.summary.counts, self.summary.means, len(self.features)
-        factors, intercept = np.zeros(self.summary.scatter.shape), log_priors(priors * (counts > 0))
-        block, pooled_classes = np.ix_(self.features, self.features), []
-        for k in np.flatnonzero(counts) if order else ():
-            covariance = (
-                (1 - blend.pooling) * self.own[k] + blend.pooling * self.pooled if blend.pooling else self.own[k]
-            )
-            if blend.diagonal or blend.identity:
-                added = (1 - blend.identity) * blend.diagonal * covariance.diagonal() + blend.identity
-                covariance = (1 - blend.identity) * (1 - blend.diagonal) * covariance + np.diag(added)
-            factor = self._sound_factor(covariance, np.abs(means[k, self.features]))
-            if factor is None:
+        present, findings = np.flatnonzero(counts if order else []), list(self.findings)
+        factors, variances = np.zeros((len(counts), order, order)), np.ones((len(counts), order))
+        for k in present.tolist():
+            covariance = self._blended(k, blend)
+            factor, variances[k] = cholesky(covariance), covariance.diagonal()
+            factors[k] = np.nan if factor is None else _inverse_transposed(factor)
+        if len(flat := present[~self._are_sound(factors, variances)[present]]):
+            from fisherline.solvers.metric import damped_cholesky
+
+            for k in flat.tolist():
                 # As if the class had just enough further rows, spread like the pooled ones, to span every direction.
                 share = (order + 1) / (counts[k] + order + 1)
-                factor = damped_cholesky((1 - share) * covariance + share * self.pooled)
-                pooled_classes.append(k)
-            factors[k][block] = lapack.dtrtri(factor, lower=1)[0].T
-            intercept[k] -= np.log(factor.diagonal()).sum()
-        findings = list(self.findings)
-        if pooled_classes:
+                covariance = (1 - share) * self._blended(k, blend) + share * self.pooled
+                factors[k] = _inverse_transposed(damped_cholesky(covariance))
             text = "Flat in some direction, so shrunk towards the pooled covariance: class {classes}."
-            findings.append(Finding(text, classes=pooled_classes))
+            findings.append(Finding(text, classes=flat.tolist()))
+        intercept = log_priors(priors * (counts > 0))
+        intercept[present] += np.log(factors.diagonal(axis1=1, axis2=2)[present]).sum(axis=1)
+        if order < self.summary.width:
+            among_used, factors = factors, np.zeros(self.summary.scatter.shape)
+            factors[:, self.features[:, None], self.features] = among_used
         return QuadraticRule(means, factors, intercept), findings
 
-    def _sound_factor(self, covariance: Array, magnitudes: Array) -> Array | None:
-        variances = covariance.diagonal()
-        if is_flat(variances, magnitudes).any() or (factor := cholesky(covariance)) is None:
-            return None
-        floor = self.noise + (np.square(ROUNDING * magnitudes) / variances).max()
-        return factor if smallest_eigenvalue(factor / np.sqrt(variances)[:, None]) > floor else None
+    def _blended(self, k: int, blend: Blend) -> Array:
+        covariance = (1 - blend.pooling) * self.own[k] + blend.pooling * self.pooled if blend.pooling else self.own[k]
+        if not (blend.diagonal or blend.identity):
+            return covariance
+        added = (1 - blend.identity) * blend.diagonal * covariance.diagonal() + blend.identity
+        return (1 - blend.identity) * (1 - blend.diagonal) * covariance + np.diag(added)
+
+    def _are_sound(self, factors: Array, variances: Array) -> Array:
+        """The trace of the inverse correlations bounds their smallest eigenvalue, which must be clear of rounding."""
+        magnitudes = np.abs(self.summary.means[:, self.features])
+        with np.errstate(all="ignore"):
+            floors = self.noise + (np.square(ROUNDING * magnitudes) / variances).max(axis=1, initial=0)
+            traces = np.vecdot(np.vecdot(factors, factors), variances)
+            return (traces * floors < 1) & ~is_flat(variances, magnitudes).any(axis=1)
+
+
+def _inverse_transposed(factor: Array) -> Array:
+    return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
 
 
 def left_out_scores(

@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from fisherline.arrays import Array, as_dense
-from fisherline.compiled.products import row_chunk
 from fisherline.rows.source import ArrayRows, Block, MappedRows, Rows, in_memory
 from fisherline.rows.threads import ordered_map
 from fisherline.solvers.factoring import is_flat
 from fisherline.summaries.kept_rows import KeptRows
-from fisherline.summaries.moment_kernels import add_fourth_powers
 from fisherline.summaries.moments import Moments, class_moments
 
 
@@ -54,6 +52,8 @@ def oracle_approximating(summary: Moments | KeptRows, variances: Array, varying:
 
 def ledoit_wolf(summary: Moments | KeptRows, rows: Rows) -> Shrunk:
     """Ledoit and Wolf's intensity for each class on its standardised columns, as scikit-learn's "auto"."""
+    from fisherline.summaries.moment_sums import fourth_powers
+
     counts, width = summary.counts, summary.means.shape[1]
     if isinstance(summary, KeptRows) or summary.spread == "class":
         squares = summary.squares()
@@ -63,7 +63,7 @@ def ledoit_wolf(summary: Moments | KeptRows, rows: Rows) -> Shrunk:
     varying = ~is_flat(variances, np.abs(summary.means))
     variances = np.where(varying, variances, 1.0)
     precisions = varying / variances
-    fourth = rows.sum(functools.partial(_fourth_powers, means=summary.means, precisions=precisions))
+    fourth = rows.sum(functools.partial(fourth_powers, means=summary.means, precisions=precisions))
 
     intensities = np.zeros(len(counts))
     scatter = None if isinstance(summary, KeptRows) else np.zeros((width, width))
@@ -116,12 +116,6 @@ def class_estimates(summary: Moments, method: Any, rows: Rows) -> Array:
         )
         covariances[k] = own.kept * covariance + np.diag(own.added)
     return covariances
-
-
-def _fourth_powers(block: Block, means: Array, precisions: Array) -> Array:
-    totals = np.zeros(len(means))
-    add_fourth_powers(block.X, block.y, block.weights, means, precisions, row_chunk(block.X), totals)
-    return totals
 
 
 def _class_scatters(summary: Moments | KeptRows, rows: Rows) -> Iterator[tuple[int, Any]]:

@@ -58,6 +58,20 @@ class Triangular:
         return coefficients
 
 
+@dataclass
+class OnSpan:
+    """F itself, with as few columns as the rows that it will be given span."""
+
+    features: Array
+    factor: Array
+
+    def forward(self, rows: Array) -> Array:
+        return rows @ self.factor
+
+    def backward(self, directions: Array) -> Array:
+        return directions @ self.factor.T
+
+
 class LowRank:
     """For Sigma = D + R' A^2 R, with U = A R D^-1/2 and L L' = I + U U': F = D^-1/2 (I - U' L'^-1 (L + I)^-1 U)."""
 
@@ -105,12 +119,16 @@ def whiten(
     references: Array | None = None,
     noise: float = GRAM_NOISE,
     rows: Rows | None = None,
+    wanted: Array | None = None,
 ) -> Whitening:
     """Factor the maximum-likelihood covariance, shrunk by `method`.
 
     `gaps` (K, p) are the class means less their centre. `references` marks features known to be
     redundant, which an unshrunk fit leaves out silently. "auto" and covariance estimators need `rows`.
+    For many sparse columns, the factor may hold only on the span of `wanted`, by default the gaps.
     """
+    if isinstance(summary, KeptRows) and summary.is_tall and method == "oas":
+        summary = summary.moments()
     counts = summary.counts
     total = counts.sum()
     variances = summary.squares().sum(axis=0) / total
@@ -138,6 +156,15 @@ def whiten(
             plain = False
     features = np.flatnonzero(used)
 
+    if isinstance(summary, KeptRows) and summary.is_sparse and shrunk.scatter is None and np.ndim(shrunk.kept) == 0:
+        from fisherline.solvers.iterative import factor_on_span
+
+        wanted = spanning(gaps, counts) if wanted is None else wanted
+        on_span = factor_on_span(summary, shrunk.kept, diagonal, features, wanted, noise)
+        if on_span is not None:
+            return Whitening(OnSpan(features, on_span), shrunk, variances, plain, findings)
+        summary = summary.moments() if summary.is_tall else summary
+
     if isinstance(summary, KeptRows) and len(features) > max(_SQUARE_ORDER, len(summary.codes)):
         if shrunk.scatter is None and diagonal[features].all():
             low_rank = LowRank(summary, shrunk, diagonal, features)
@@ -164,6 +191,11 @@ def whiten(
         findings.append(redundant_columns(features[dropped]))
     whitener = Triangular(features[kept], scale[kept], factor, len(variances))
     return Whitening(whitener, shrunk, variances, plain, findings)
+
+
+def spanning(gaps: Array, counts: Array) -> Array:
+    """The gaps but for the largest class's, which the others determine."""
+    return np.delete(gaps, counts.argmax(), axis=0)
 
 
 _SEPARATING = (

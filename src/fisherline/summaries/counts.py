@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Data, Floats, Out2, device, kernel
-from fisherline.compiled.products import by_storage, load_rows, row_chunk
+from fisherline.compiled.emitting import LANES, Code, Value, Variable, View, emitted
+from fisherline.compiled.jit import Codes, Data, Floats, Out, Out2, device, kernel
+from fisherline.compiled.products import aligned_zeros, by_storage, in_lanes, load_rows, row_chunk
 from fisherline.compiled.simd import borrowed
 from fisherline.errors import InputError
 from fisherline.rows.source import Block, Rows
@@ -14,7 +15,10 @@ from fisherline.rows.source import Block, Rows
 
 @dataclass(frozen=True)
 class Counts:
-    """counts (K,), sums (K, p), and the sum of all `negative` values. With a `threshold`, sums count what is above."""
+    """counts (K,), sums (K, p), and `negative`, which is 0 unless some value is.
+
+    With a `threshold`, sums count what is above.
+    """
 
     counts: Array
     sums: Array
@@ -51,10 +55,16 @@ class Counts:
         return replace(self, counts=counts, sums=sums)
 
 
-@device
-def _counted(value: float, threshold: float) -> float:
-    """Adding 0 * value lets NaN and infinity through."""
-    return value if threshold != threshold else (value > threshold) + 0.0 * value
+@emitted
+def _add_row(code: Code, chunk: View, r: Value, weight: Value, threshold: Value, sums: View, k: Value) -> Value:
+    """Adding 0 * value lets NaN and infinity through. Lanes past the row's end hold values of the chunk, or zeros."""
+    negative, cut = Variable(code.vector(0.0)), threshold.spread()
+    with code.loop(0, sums.shape[1], LANES) as j:
+        value = chunk[r, j]
+        mark = code.vector(1.0).where(value.test(">", cut), 0.0).plus_product(value, 0.0)
+        sums[k, j] = sums[k, j].plus_product(mark.where(cut.test("==", cut), value), weight.spread())
+        negative.set(negative.get() + value.at_most(0.0))
+    return negative.get().total()
 
 
 @device
@@ -64,11 +74,7 @@ def _add_dense(X: Data, codes: Array, weights: Array, threshold: float, chunk: A
         stop = min(start + len(chunk), len(codes))
         load_rows(X, start, stop, chunk)
         for i in range(start, stop):
-            k, weight = codes[i], weights[i] if len(weights) else 1.0
-            for j in range(sums.shape[1]):
-                value = chunk[i - start, j]
-                sums[k, j] += weight * _counted(value, threshold)
-                negative += value if value < 0 else 0.0
+            negative += _add_row(chunk, i - start, weights[i] if len(weights) else 1.0, threshold, sums, codes[i])
     return negative
 
 
@@ -80,7 +86,7 @@ def _add_sparse(X: Data, codes: Array, weights: Array, threshold: float, chunk: 
         row, weight = sums[codes[i]], weights[i] if len(weights) else 1.0
         for entry in range(starts[i], starts[i + 1]):
             value = values[entry]
-            row[columns[entry]] += weight * _counted(value, threshold)
+            row[columns[entry]] += weight * (value if threshold != threshold else (value > threshold) + 0.0 * value)
             if value < 0:
                 negative += value
     return negative
@@ -90,8 +96,12 @@ _add_rows = by_storage(_add_dense, _add_sparse)
 
 
 @kernel
-def _add_counts(X: Data, codes: Codes, weights: Floats, threshold: float, chunk: Out2, sums: Out2) -> float:
-    """Returns the sum of the negative values. A NaN threshold means none."""
+def _add_counts(
+    X: Data, codes: Codes, weights: Floats, threshold: float, chunk: Out2, counts: Out, sums: Out2
+) -> float:
+    """The result is negative if any value is. A NaN threshold means none."""
+    for i in range(len(codes)):
+        counts[codes[i]] += weights[i] if len(weights) else 1.0
     return _add_rows(borrowed(X), codes, weights, threshold, borrowed(chunk), borrowed(sums))
 
 
@@ -101,9 +111,9 @@ def class_counts(rows: Rows, n_classes: int, threshold: float | None) -> Counts:
         raise InputError("A sparse matrix cannot be binarised at a negative threshold.")
 
     def count(block: Block) -> Counts:
-        sums, cut = np.zeros((n_classes, width)), np.nan if threshold is None else float(threshold)
-        negative = _add_counts(block.X, block.y, block.weights, cut, row_chunk(block.X), sums)
-        counts = np.bincount(block.y, block.weights if len(block.weights) else None, n_classes).astype(float)
-        return Counts(counts, sums, threshold, negative)
+        counts, sums = np.zeros(n_classes), aligned_zeros(n_classes, in_lanes(width))
+        cut = np.nan if threshold is None else float(threshold)
+        negative = _add_counts(block.X, block.y, block.weights, cut, row_chunk(block.X), counts, sums)
+        return Counts(counts, sums[:, :width], threshold, negative)
 
     return rows.sum(count, n_classes * width + 2**14)

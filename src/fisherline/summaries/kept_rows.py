@@ -1,24 +1,46 @@
-"""The summary of data with more columns than rows: the rows themselves.
+"""The summary of data whose rows are smaller than their scatter matrix: the rows themselves.
 
 R, the (n, p) matrix of residuals from the class means times the root of each row's weight, gives the
 within-class scatter R'R. It is held as `shifted` = X - shift[class] and centred on use, so that
-sparse rows stay sparse.
+sparse rows stay sparse. `shift` has a row for each class, or one for all.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fisherline.arrays import Array, Csr, as_dense
-from fisherline.rows.source import NOTHING, ArrayRows, Block, block_ranges
+from fisherline.errors import InputError
+from fisherline.limits import MAX_MATRIX_ORDER
+from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows, block_ranges, joined, over_ranges
 from fisherline.rows.threads import ordered_map
-from fisherline.summaries.moment_kernels import choose_sparse_shift
-from fisherline.summaries.moments import Moments, class_moments
+from fisherline.summaries.moments import Moments, Spread, class_moments
 
 _PART_COLUMNS = 2048
+# From this order on, iterating over sparse rows is tried before a matrix is factored.
+ITERATED_ORDER = 2048
+
+
+def check_order(order: int) -> None:
+    if order > MAX_MATRIX_ORDER:
+        raise InputError(
+            f"This model would need a {order:,} x {order:,} matrix, and the limit is {MAX_MATRIX_ORDER:,}. "
+            "Penalised logistic regression and naive Bayes need none."
+        )
+
+
+def should_keep(rows: Rows, iterating: bool) -> bool:
+    """Whether the rows are the better summary. Tall ones are only if they are sparse, and the solver can iterate."""
+    n_rows, width = rows.shape
+    sparse = isinstance(rows, ArrayRows) and rows.entries is not None and rows.entries < width**2 / 8
+    if iterating and sparse and width >= ITERATED_ORDER:
+        return True
+    check_order(min(n_rows, width))
+    return n_rows < width
 
 
 @dataclass(frozen=True)
@@ -30,25 +52,39 @@ class KeptRows:
     weights: Array
 
     @classmethod
-    def of(cls, block: Block, n_classes: int) -> "KeptRows":
+    def of(cls, block: Block, n_classes: int, one_shift: bool = False) -> "KeptRows":
+        """With `one_shift`, `as_one_class` is free, but classes that lie far apart lose digits of their own scatter."""
         if not block.row_weights().all():
             block = block.take(np.flatnonzero(block.weights))
         diagonal = class_moments(ArrayRows(block), n_classes, "diagonal")
-        X, codes = block.X, block.y.copy()
+        X, codes, weights = block.X, block.y.copy(), block.row_weights().copy()
+        groups = np.zeros_like(codes) if one_shift else codes
         if isinstance(X, Csr):
-            dense_shift = np.zeros_like(diagonal.means)
-            choose_sparse_shift(X, codes, block.weights, dense_shift, np.zeros(n_classes))
-            shift = sp.csr_array(dense_shift)
-            return cls(diagonal, X.to_scipy() - shift[codes], shift, codes, block.row_weights().copy())
+            from scipy.sparse import csr_array
+
+            from fisherline.summaries.moment_sums import sparse_shift
+
+            shift = csr_array(sparse_shift(replace(block, y=groups), 1 if one_shift else n_classes))
+            return cls(diagonal, X.to_scipy() - shift[groups], shift, codes, weights)
+        with np.errstate(all="ignore"):
+            means = diagonal.as_one_class().means if one_shift else diagonal.means
         shifted = np.empty(X.shape)
 
         def subtract(span: tuple[int, int]) -> None:
+            rows = slice(*span)
             with np.errstate(all="ignore"):
-                for i in range(*span):
-                    np.subtract(X[i], diagonal.means[codes[i]], out=shifted[i])
+                np.subtract(X[rows], means.take(groups[rows], 0, shifted[rows], "clip"), out=shifted[rows])
 
-        list(ordered_map(subtract, block_ranges(X)))
-        return cls(diagonal, shifted, diagonal.means, codes, block.row_weights().copy())
+        list(over_ranges(subtract, block_ranges(X), "Reading rows"))
+        return cls(diagonal, shifted, means, codes, weights)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.shifted, np.ndarray)
+
+    @property
+    def is_tall(self) -> bool:
+        return len(self.codes) >= self.width
 
     @property
     def counts(self) -> Array:
@@ -68,37 +104,49 @@ class KeptRows:
     def is_finite(self) -> bool:
         return self.diagonal.is_finite()
 
+    def _rows(self) -> Any:
+        return self.shifted + self.shift[self.codes % self.shift.shape[0]]
+
     def block(self) -> Block:
-        X = self.shifted + self.shift[self.codes]
-        return Block(Csr.of(X) if sp.issparse(X) else X, self.codes, self.weights, NOTHING)
+        return Block(Csr.of(self._rows()) if self.is_sparse else self._rows(), self.codes, self.weights, NOTHING)
+
+    def moments(self, spread: Spread = "pooled") -> Moments:
+        check_order(self.width)
+        return class_moments(ArrayRows(self.block()), len(self.counts), spread)
+
+    def as_one_class(self) -> "KeptRows":
+        if self.shift.shape[0] > 1:
+            return KeptRows.of(replace(self.block(), y=np.zeros_like(self.codes)), 1)
+        return replace(self, diagonal=self.diagonal.as_one_class(), codes=np.zeros_like(self.codes))
 
     def __add__(self, other: "KeptRows | Moments") -> "KeptRows | Moments":
         if isinstance(other, Moments):
-            return class_moments(ArrayRows(self.block()), len(self.counts), other.spread) + other
-        parts = [side.shifted + side.shift[side.codes] for side in (self, other)]
-        sparse = any(map(sp.issparse, parts))
-        X = Csr.of(sp.vstack([sp.csr_array(part) for part in parts])) if sparse else np.vstack(parts)
-        block = Block(X, np.r_[self.codes, other.codes], np.r_[self.weights, other.weights], NOTHING)
-        if len(block) >= X.shape[1]:
-            return class_moments(ArrayRows(block), len(self.counts), "pooled")
-        return KeptRows.of(block, len(self.counts))
+            return self.moments(other.spread) + other
+        rows = ArrayRows(joined([self.block(), other.block()]))
+        if should_keep(rows, iterating=True):
+            return KeptRows.of(rows.collect(), len(self.counts))
+        return class_moments(rows, len(self.counts), "pooled")
 
     def __radd__(self, other: Moments) -> "KeptRows | Moments":
         return self + other
 
     def placed(self, classes: Array, n_classes: int, features: Array, n_features: int) -> "KeptRows":
+        from scipy.sparse import csr_array
+
         width = len(features)
-        mapping = sp.csr_array((np.ones(width), (np.arange(width), features)), shape=(width, n_features))
+        mapping = csr_array((np.ones(width), (np.arange(width), features)), shape=(width, n_features))
         return self._mapped(mapping, classes[self.codes].astype(np.int32), n_classes)
 
     def refilled(self, feature: int, indicator: int, old: float, new: float) -> "KeptRows":
-        width = self.means.shape[1]
-        change = sp.csr_array(([new - old], ([indicator], [feature])), shape=(width, width))
-        return self._mapped(sp.eye_array(width, format="csr") + change, self.codes, len(self.counts))
+        from scipy.sparse import csr_array, eye_array
+
+        width = self.width
+        change = csr_array(([new - old], ([indicator], [feature])), shape=(width, width))
+        return self._mapped(eye_array(width, format="csr") + change, self.codes, len(self.counts))
 
     def _mapped(self, mapping: Any, codes: Array, n_classes: int) -> "KeptRows":
-        X = (self.shifted + self.shift[self.codes]) @ mapping
-        X = Csr.of(X.sorted_indices()) if sp.issparse(X) else X
+        X = self._rows() @ mapping
+        X = Csr.of(X.sorted_indices()) if self.is_sparse else X
         return KeptRows.of(Block(X, codes, self.weights, NOTHING), n_classes)
 
     def of_class(self, k: int) -> "KeptRows":
@@ -108,15 +156,19 @@ class KeptRows:
 
     def _centred(self, A: Array) -> Array:
         """Takes class means from (n, r) products of `shifted`, and applies the weights."""
-        means = np.zeros((len(self.counts), A.shape[1]))
-        for k in np.unique(self.codes):
-            rows = self.codes == k
-            means[k] = self.weights[rows] @ A[rows] / self.counts[k]
-        return np.sqrt(self.weights)[:, None] * (A - means[self.codes])
+        present, places = np.unique(self.codes, return_inverse=True)
+        sums = (
+            [self.weights[places == k] @ A[places == k] for k in range(len(present))]
+            if len(present) > 1
+            else [self.weights @ A]
+        )
+        centred = A - (sums / self.counts[present, None])[places]
+        centred *= np.sqrt(self.weights)[:, None]
+        return centred
 
     def times(self, V: Array) -> Array:
         """R V."""
-        if sp.issparse(self.shifted):
+        if self.is_sparse:
             return self._centred(self.shifted @ V)
         return self._centred(np.sum(list(self._by_columns(lambda part: V[part].T @ self.shifted[:, part].T)), 0).T)
 
@@ -124,34 +176,39 @@ class KeptRows:
         """R' A."""
         root = np.sqrt(self.weights)[:, None]
         left = (root * self._centred(A / root)).T
-        if sp.issparse(self.shifted):
+        if self.is_sparse:
             return (left @ self.shifted).T
         return np.hstack(list(self._by_columns(lambda part: left @ self.shifted[:, part]))).T
 
     def _by_columns(self, function: Callable[[slice], Array]) -> Iterator[Any]:
         n_rows, width = self.shifted.shape
-        step = max(_PART_COLUMNS, n_rows)
+        step = -(-width >> max(0, (width // max(_PART_COLUMNS, n_rows)).bit_length() - 1))
         return ordered_map(function, (slice(start, start + step) for start in range(0, width, step)))
 
     def gram(self, scale: Array) -> Array:
         """Z Z' for Z = R diag(scale)."""
-        if sp.issparse(self.shifted):
-            scaled = self.shifted @ sp.diags_array(scale)
+        check_order(len(self.codes))
+        if self.is_sparse:
+            scaled = self.shifted.multiply(scale).tocsr()
             product = (scaled @ scaled.T).toarray()
         else:
 
             def partial(part: slice) -> Array:
-                scaled = self.shifted[:, part] * scale[part]
+                scaled = self.shifted[:, part] if uniform else self.shifted[:, part] * scale[part]
                 return scaled @ scaled.T
 
-            product = sum(self._by_columns(partial))
+            uniform = (scale == scale[0]).all()
+            product = functools.reduce(operator.iadd, self._by_columns(partial))
+            product *= scale[0] ** 2 if uniform else 1
         return self._centred(self._centred(product).T)
 
     def residuals(self, features: Array) -> Array:
         """Some columns of R, dense."""
         columns = self.shifted[:, features]
-        return self._centred(as_dense(Csr.of(columns) if sp.issparse(columns) else columns))
+        return self._centred(as_dense(Csr.of(columns) if self.is_sparse else columns))
 
     def within(self) -> Array:
+        if self.is_tall:
+            return self.moments().within()
         residuals = self.residuals(np.arange(self.means.shape[1]))
         return residuals.T @ residuals

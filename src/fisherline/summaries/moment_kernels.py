@@ -3,7 +3,8 @@
 For row x of class k with weight w, and d = x - shift[k], the kernels add w to counts[k], w d to
 sums[k], and w d d' to scatter[k] (to scatter[0] if there is one matrix), or only its diagonal to
 squares[k]. The shift lies near the class mean, so removing the rest afterwards cancels no digits.
-Rows with a negative code are skipped.
+Rows with a negative code are skipped. Shifts, sums and squares have rows of whole vectors, whose spare entries
+end up meaningless.
 """
 
 import math
@@ -11,6 +12,7 @@ import math
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled.emitting import LANES, Code, Value, Variable, View, emitted
 from fisherline.compiled.gram import add_gram
 from fisherline.compiled.jit import Codes, Data, Floats, Floats2, Out, Out2, Out3, device, kernel
 from fisherline.compiled.products import load_rows, row_address
@@ -19,11 +21,48 @@ from fisherline.compiled.simd import borrowed
 _PILOT_ROWS = 8
 
 
+@emitted
+def _move_towards(code: Code, row: View, share: Value, shift: View, k: Value) -> None:
+    with code.loop(0, shift.shape[1], LANES) as j:
+        shift[k, j] += (row[0, j] - shift[k, j]) * share.spread()
+
+
+@emitted
+def _add_squares(
+    code: Code, chunk: View, r: Value, k: Value, weight: Value, shift: View, sums: View, squares: View, ahead: Value
+) -> None:
+    with code.loop(0, shift.shape[1], LANES) as j:
+        code.prefetch(ahead + j * 8)
+        deviation = chunk[r, j] - shift[k, j]
+        weighted = deviation * weight.spread()
+        sums[k, j] += weighted
+        squares[k, j] = squares[k, j].plus_product(weighted, deviation)
+
+
+@emitted
+def _add_to_tile(
+    code: Code,
+    chunk: View,
+    r: Value,
+    k: Value,
+    weight: Value,
+    root: Value,
+    shift: View,
+    sums: View,
+    tiles: View,
+    t: Value,
+    slot: Value,
+) -> None:
+    with code.loop(0, shift.shape[1], LANES) as j:
+        deviation = chunk[r, j] - shift[k, j]
+        sums[k, j] = sums[k, j].plus_product(deviation, weight.spread())
+        tiles[t, slot, j] = deviation * root.spread()
+
+
 @device
 def _pilot_means(X: Data, codes: Array, weights: Array, shift: Array, seen: Array, mass: Array, row: Array) -> None:
     """The running mean of each class's first rows, which is exact for a constant column."""
-    n_classes, width = shift.shape
-    unfinished = n_classes
+    unfinished = len(shift)
     for i in range(len(codes)):
         k = codes[i]
         weight = weights[i] if len(weights) else 1.0
@@ -33,8 +72,7 @@ def _pilot_means(X: Data, codes: Array, weights: Array, shift: Array, seen: Arra
         seen[k] += 1
         mass[k] += weight
         share = weight / mass[k]
-        for j in range(width):
-            shift[k, j] += share * (row[0, j] - shift[k, j])
+        _move_towards(row, share, shift, k)
         unfinished -= seen[k] == _PILOT_ROWS
         if unfinished == 0:
             break
@@ -59,8 +97,8 @@ def add_tiled_moments(
 
     `tiles`, `chunk` and the zeroed `tallies` (3, K) are scratch; allocating here would be slow to compile.
     """
-    X, chunk = borrowed((X, chunk))
-    n_rows, width = len(codes), shift.shape[1]
+    X, chunk, tiles, scatter = borrowed((X, chunk, tiles, scatter))
+    n_rows = len(codes)
     n_tiles, depth, _ = tiles.shape
     _pilot_means(X, codes, weights, shift, tallies[0], tallies[1], chunk)
     filled = tallies[2]
@@ -78,17 +116,11 @@ def add_tiled_moments(
                 loaded = True
             counts[k] += weight
             if n_tiles == 0:
-                for j in range(width):
-                    deviation = chunk[r, j] - shift[k, j]
-                    sums[k, j] += weight * deviation
-                    squares[k, j] += weight * deviation * deviation
+                _add_squares(chunk, r, k, weight, shift, sums, squares, row_address(X, i + 2 * len(chunk)))
                 continue
             t = k if n_tiles > 1 else 0
-            slot, root = int(filled[t]), math.sqrt(weight)
-            for j in range(width):
-                deviation = chunk[r, j] - shift[k, j]
-                sums[k, j] += weight * deviation
-                tiles[t, slot, j] = root * deviation
+            root = 1.0 if weight == 1 else math.sqrt(weight)
+            _add_to_tile(chunk, r, k, weight, root, shift, sums, tiles, t, int(filled[t]))
             filled[t] += 1
             if filled[t] == depth:
                 fetched = max(fetched, stop)
@@ -100,13 +132,13 @@ def add_tiled_moments(
 
 
 @kernel
-def choose_sparse_shift(X: Data, codes: Codes, weights: Floats, shift: Out2, counts: Out) -> None:
+def choose_sparse_shift(X: Data, codes: Codes, weights: Floats, shift: Out2, counts: Out, present: Out2) -> None:
     """The class mean where most of the class is non-zero, and 0 elsewhere.
 
     A column that is zero in half its rows has a variance of at least its squared mean, so it needs no shift.
+    `present` is zeroed scratch.
     """
     values, columns, starts, width = X
-    present = np.zeros(shift.shape)
     for i in range(len(codes)):
         k = codes[i]
         weight = weights[i] if len(weights) else 1.0
@@ -164,7 +196,7 @@ def add_sparse_moments(
 @kernel
 def finish_scatter(upper: Out3, counts: Floats, sums: Floats2, out: Out3) -> None:
     """Move the scatter from the shift to the mean, and fill both triangles of `out`."""
-    width = sums.shape[1]
+    width = out.shape[1]
     for k in range(len(counts)):
         t = k if len(upper) > 1 else 0
         for i in range(width):
@@ -179,13 +211,24 @@ def finish_scatter(upper: Out3, counts: Floats, sums: Floats2, out: Out3) -> Non
                     out[t, i, j] = out[t, j, i] = upper[t, i, j]
 
 
+@emitted
+def _squared_length(code: Code, chunk: View, r: Value, k: Value, means: View, precisions: View, ahead: Value) -> Value:
+    """Lanes past the row's end hold another row's values, and are left out."""
+    total = Variable(code.vector(0.0))
+    with code.loop(0, means.shape[1], LANES) as j:
+        code.prefetch(ahead + j * 8)
+        deviation = (chunk[r, j] - means[k, j]).where(precisions[k, j].test(">", 0.0), 0.0)
+        total.add_product(deviation * precisions[k, j], deviation)
+    return total.get().total()
+
+
 @kernel
 def add_fourth_powers(
     X: Data, codes: Codes, weights: Floats, means: Floats2, precisions: Floats2, chunk: Out2, totals: Out
 ) -> None:
     """totals[k] += w |z|^4, for z the row standardised within its class."""
     X, chunk = borrowed((X, chunk))
-    n_rows, width = len(codes), means.shape[1]
+    n_rows = len(codes)
     for start in range(0, n_rows, len(chunk)):
         stop = min(start + len(chunk), n_rows)
         load_rows(X, start, stop, chunk)
@@ -194,8 +237,5 @@ def add_fourth_powers(
             weight = weights[i] if len(weights) else 1.0
             if k < 0 or weight == 0:
                 continue
-            norm = 0.0
-            for j in range(width):
-                deviation = chunk[i - start, j] - means[k, j]
-                norm += deviation * deviation * precisions[k, j]
+            norm = _squared_length(chunk, i - start, k, means, precisions, row_address(X, i + 2 * len(chunk)))
             totals[k] += weight * norm * norm

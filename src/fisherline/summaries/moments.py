@@ -8,16 +8,17 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fisherline.arrays import Array, Csr
-from fisherline.compiled.gram import gram_depth, gram_width
-from fisherline.compiled.products import aligned_zeros, row_chunk
-from fisherline.rows.source import Block, Rows
-from fisherline.summaries import moment_kernels as kernels
+from fisherline.arrays import Array, as_dense
+from fisherline.compiled import is_loaded
+from fisherline.rows.source import ArrayRows, Block, Rows
+from fisherline.rows.threads import single_blas
 
 Spread: TypeAlias = Literal["pooled", "class", "diagonal"]
 
-# Above this share of stored entries, dense tiles beat products entry by entry.
-_DENSE_ENOUGH = 0.2
+# Up to this many entries, NumPy is done before Numba would have loaded.
+_WORTH_LOADING = 2**22
+# What a block costs in Python, as entries of a result.
+_BLOCK_COST = 2**14
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ class Moments:
             scatter[at] = between + (self.scatter[0] if self.spread == "pooled" else self.scatter[group].sum(axis=0))
         return Moments(counts, means, scatter, self.spread)
 
+    def as_one_class(self) -> "Moments":
+        return self.grouped([np.arange(len(self.counts))])
+
     def pooled(self) -> "Moments":
         return Moments(self.counts, self.means, self.within()[None], "pooled")
 
@@ -119,34 +123,34 @@ def centre_and_gaps(counts: Array, means: Array) -> tuple[Array, Array]:
 
 
 def class_moments(rows: Rows, n_classes: int, spread: Spread) -> Moments:
-    width = rows.shape[1]
-    size = {"pooled": width + n_classes, "class": n_classes * (width + 256), "diagonal": n_classes}[spread] * width
-    effort = 1 if spread == "diagonal" else max(1, width / 256)
-    return rows.sum(lambda block: block_moments(block, n_classes, spread), size, effort)
+    n_rows, width = rows.shape
+    if not is_loaded() and isinstance(rows, ArrayRows) and n_rows * width <= _WORTH_LOADING:
+        return _plain_moments(rows.collect(), n_classes, spread)
+    size = {"pooled": width + n_classes, "class": n_classes * (width + 32), "diagonal": n_classes}[spread] * width
+    effort = (
+        1 if spread == "diagonal" else max(1, width / 256 if rows.entries is None else rows.entries / (3 * n_rows + 1))
+    )
+    return rows.sum(lambda block: block_moments(block, n_classes, spread), size + _BLOCK_COST, effort)
 
 
 def block_moments(block: Block, n_classes: int, spread: Spread) -> Moments:
-    X, (n_rows, width) = block.X, block.X.shape
-    n_matrices = {"pooled": 1, "class": n_classes, "diagonal": 0}[spread]
-    padded = gram_width(width)
-    counts = np.zeros(n_classes)
-    shift, sums, squares = aligned_zeros(3, n_classes, width)
-    upper = aligned_zeros(n_matrices, padded, padded)
-    if isinstance(X, Csr) and X.size < _DENSE_ENOUGH * n_rows * width:
-        kernels.choose_sparse_shift(X, block.y, block.weights, shift, counts)
-        kernels.add_sparse_moments(X, block.y, block.weights, shift, sums, squares, upper)
-    else:
-        tiles = aligned_zeros(n_matrices, min(n_rows, gram_depth(padded)), padded)
-        chunk, row_bytes = row_chunk(X), 0 if isinstance(X, Csr) else X.strides[0]
-        if len(chunk) <= 8 and len(block.weights) > 1000 and np.count_nonzero(block.weights) < n_rows / 2:
-            # Most rows are skipped, so their neighbours are not worth loading or prefetching.
-            chunk, row_bytes = chunk[:1], 0
-        scratch = tiles, chunk, np.zeros((3, n_classes))
-        kernels.add_tiled_moments(X, block.y, block.weights, shift, counts, sums, squares, upper, *scratch, row_bytes)
-    with np.errstate(all="ignore"):
-        rest = sums / np.where(counts > 0, counts, 1)[:, None]
-        if spread == "diagonal":
-            return Moments(counts, shift + rest, np.maximum(squares - rest * sums, 0), spread)
-        scatter = np.empty((n_matrices, width, width))
-        kernels.finish_scatter(upper, counts, sums, scatter)
-        return Moments(counts, shift + rest, scatter, spread)
+    from fisherline.summaries.moment_sums import moment_sums
+
+    return Moments(*moment_sums(block, n_classes, {"pooled": 1, "class": n_classes, "diagonal": 0}[spread]), spread)
+
+
+def _plain_moments(block: Block, n_classes: int, spread: Spread) -> Moments:
+    X, weights, width = as_dense(block.X), block.row_weights(), block.X.shape[1]
+    used = np.flatnonzero((weights > 0) & (block.y >= 0))
+    used = used[np.argsort(block.y[used].astype(np.int16), kind="stable")]
+    counts, means = np.zeros(n_classes), np.zeros((n_classes, width))
+    scatter = np.zeros((1 if spread == "pooled" else n_classes, *[width] * (1 if spread == "diagonal" else 2)))
+    with np.errstate(all="ignore"), single_blas():
+        for rows in np.split(used, np.flatnonzero(np.diff(block.y[used])) + 1) if len(used) else ():
+            k, own = block.y[rows[0]], weights[rows]
+            # Starting from one row keeps a constant column exact.
+            part, counts[k] = X[rows] - X[rows[0]], own.sum()
+            rest = own @ part / counts[k]
+            means[k], part = X[rows[0]] + rest, (part - rest) * np.sqrt(own)[:, None]
+            scatter[k % len(scatter)] += np.square(part).sum(axis=0) if spread == "diagonal" else part.T @ part
+    return Moments(counts, means, scatter, spread)

@@ -1,6 +1,8 @@
 """What training saw in one column, and the features that it becomes."""
 
+import itertools
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +88,12 @@ class Category:
     def codes(self, factor: Factor) -> Array:
         """The indicator of each row, or UNSEEN."""
         missing = len(self.levels) if self.has_missing else UNSEEN
-        return np.array([*positions_in(self.levels, factor.levels), missing], np.int32).take(factor.codes)
+        places = positions_in(self.levels, factor.levels, self._positions)
+        return np.array([*places, missing], np.int32).take(factor.codes)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(self.levels, itertools.count()))
 
     def average(self) -> tuple[Array, Array]:
         """The indicators that stand in for an unseen level, and their shares."""

@@ -110,14 +110,15 @@ def _crossed(first: Piece, second: Piece) -> Piece:
 
 
 def _dense(pieces: list[Piece], n_rows: int) -> Matrix:
-    X = np.zeros((n_rows, sum(piece.width for piece in pieces)), order="F")
-    start = 0
+    by_column = np.zeros((sum(piece.width for piece in pieces), n_rows))
+    X, flat, rows, start = by_column.T, by_column.reshape(-1), np.arange(n_rows), 0
     for values, positions, width in pieces:
         if positions is None:
             X[:, start : start + width] = values
         else:
             for slot in range(values.shape[1]):
-                X[np.arange(n_rows), start + positions[:, slot]] += values[:, slot]
+                places = (positions[:, slot].astype(np.intp) + start) * n_rows + rows
+                flat[places] = flat[places] + values[:, slot] if slot else values[:, slot]
         start += width
     return X
 

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled import is_loaded
 from fisherline.errors import InputError, RowError
 from fisherline.limits import MAX_CLASSES
 
-_FEW_ROWS = 2000
+_FEW_ROWS, _WORTH_LOADING = 2000, 2**19
+_PEEKED_ROWS, _MOST_SPAN = 2**13, 2**16
 _MISSING = "the class is missing (NaN or None)."
 
 
@@ -30,6 +32,23 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     except TypeError:
         raise InputError("The labels mix text and numbers.") from None
     return classes, renumbered.astype(np.int32).take(codes)
+
+
+def distinct_integers(values: Array) -> tuple[Array, Array] | None:
+    """The distinct values in order, and each row's position among them, if all are whole and close together."""
+    if values.dtype.kind not in "iub" or len(values) == 0:
+        return None
+    numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
+    low = numbers.min()
+    if (span := int(numbers.max()) - int(low) + 1) > min(_MOST_SPAN, np.iinfo(numbers.dtype).max):
+        return None
+    codes = np.subtract(numbers, low, out=np.empty(len(values), np.int32), casting="unsafe")
+    present = np.bincount(codes[:_PEEKED_ROWS], minlength=span) > 0
+    if not present.all():
+        present[codes] = True
+    if not present.all():
+        codes = (np.cumsum(present, dtype=np.int32) - 1)[codes]
+    return (np.flatnonzero(present).astype(numbers.dtype) + low).astype(values.dtype), codes
 
 
 def _too_many() -> InputError:
@@ -62,13 +81,15 @@ def _distinct(y: Any) -> tuple[Array, Array]:
             raise RowError(int(codes.argmin()), _MISSING)
         return np.asarray(values), codes
     y = np.asarray(y)
+    if (found := distinct_integers(y)) is not None:
+        return found
     if y.dtype.kind in "OT":
         items = y.tolist()
         position = {value: code for code, value in enumerate(dict.fromkeys(items))}
         return np.fromiter(position, object, len(position)), np.fromiter(
             map(position.__getitem__, items), np.int32, len(y)
         )
-    if len(y) <= _FEW_ROWS:
+    if len(y) <= (_FEW_ROWS if is_loaded() else _WORTH_LOADING):
         ordered = np.sort(y)
         values = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
         return values, values.searchsorted(y)

@@ -1,5 +1,8 @@
 """`Recipe`: the user's choices about columns, and how a schema is fitted from them."""
 
+import difflib
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +12,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError, RowError, listing
 from fisherline.limits import MAX_COLUMNS, MAX_LEVELS, MAX_SPARSE_COLUMNS
+from fisherline.rows.source import block_ranges, over_ranges
 from fisherline.rows.threads import ordered_map
 from fisherline.tables.basis import fit_basis
 from fisherline.tables.column import Category, Column, Numeric
@@ -19,6 +23,7 @@ from fisherline.tables.text_column import MOST_FEATURES, Text, is_free_text
 
 _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 10
+_THREADED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Recipe:
     keep_identifiers: bool = False
     text_features: int | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("categorical", "interactions"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
+
     def fit(self, frame: Frame, weights: Array, like: Schema | None = None) -> Schema:
         """`weights` may be empty. With `like`, the columns and their kinds are that schema's."""
         if len(frame.names) > MAX_COLUMNS:
@@ -51,10 +61,14 @@ class Recipe:
         else:
             plan = [(c.name, name, c.kind) for c, name in zip(like.columns, like.matched(frame), strict=True)]
 
+        totals = _column_totals(frame) if not (len(weights) or forced or self.interactions or self.basis) else {}
+
         def fit_column(step: tuple[str, str, Any]) -> Column | str:
             name, source, kind = step
             if kind == "text" and like is not None:
                 return like.by_name[name]
+            if kind == "number" and source in totals:
+                return Numeric(name, kind, totals[source] / frame.n_rows, float(frame.n_rows), False)
             if kind != "category":
                 return _fit_numeric(name, kind, frame.numbers(source, kind), weights)
             factor, settled = frame.factor(source), like is not None or name in forced
@@ -66,7 +80,7 @@ class Recipe:
                 return text if text.width else "no word is in more than one row"
             return _fit_category(name, factor, weights, settled or self.keep_identifiers)
 
-        fitted = list((ordered_map if frame.n_rows > 20_000 else map)(fit_column, plan))
+        fitted = list((ordered_map if frame.n_rows > _THREADED_ROWS and not totals else map)(fit_column, plan))
         columns = {column.name: column for column in fitted if not isinstance(column, str)}
         left_out = tuple(
             (name, reason) for (name, _, _), reason in zip(plan, fitted, strict=True) if isinstance(reason, str)
@@ -95,7 +109,9 @@ def find_column(names: Sequence[str], wanted: str) -> str:
     """The column with this name, or with this name but for case and spacing."""
     (position,) = positions_in(names, [str(wanted)])
     if position < 0:
-        raise InputError(f"There is no column {wanted!r}. The columns are {listing(map(repr, names), 20)}.")
+        close = difflib.get_close_matches(str(wanted), names, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(map(repr, names), 20)}."
+        raise InputError(f"There is no column {wanted!r}. {hint}")
     return names[position]
 
 
@@ -117,12 +133,26 @@ def _interaction(names: list[str], text: str) -> tuple[str, ...]:
     return columns
 
 
+def _column_totals(frame: Frame) -> dict[str, float]:
+    """The sum of each complete column, if the frame is one matrix. Asking for single columns is slower."""
+    if (block := frame.block) is None or block.size == 0:
+        return {}
+
+    def add(span: tuple[int, int]) -> Array:
+        with np.errstate(all="ignore"):
+            return np.einsum("ij->j", block[slice(*span)], dtype=np.float64)
+
+    with np.errstate(all="ignore"):
+        totals = np.sum(list(over_ranges(add, block_ranges(block), "Reading rows")), axis=0).tolist()
+    return {name: total for name, total in zip(frame.names, totals, strict=True) if math.isfinite(total)}
+
+
 def _fit_numeric(name: str, kind: Any, values: Array, weights: Array) -> Numeric:
     def weighted_sum(values: Array, weights: Array) -> tuple[float, float]:
         with np.errstate(all="ignore"):
             if len(weights):
                 return float((weights * values).sum()), float(weights.sum())
-            return float(values.sum(dtype=np.float64)), len(values)
+            return float(np.einsum("i->", values, dtype=np.float64)), len(values)
 
     total, count = weighted_sum(values, weights)
     has_missing = False
@@ -148,8 +178,6 @@ def _fit_category(name: str, factor: Factor, weights: Array, keep: bool) -> Cate
             return "nearly every row has its own value, as in an identifier"
     if n_levels > MAX_LEVELS:
         raise InputError(f"Column {name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}.")
-    count_of = {level: count for level, count in zip(levels, counts.tolist(), strict=True) if count}
+    count_of = dict(zip(itertools.compress(levels, counts.tolist()), counts[counts > 0].tolist(), strict=True))
     used = list(count_of) if declared else natural_order(count_of)
-    return Category(
-        name, tuple(used), np.array([count_of[level] for level in used] + [missing] * bool(missing)), declared
-    )
+    return Category(name, tuple(used), np.array([*map(count_of.get, used)] + [missing] * bool(missing)), declared)

@@ -1,5 +1,6 @@
 """How a label or level is written, compared and ordered."""
 
+import itertools
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,8 @@ def level_text(value: Any) -> str:
 
 
 def _number(text: str) -> float | None:
+    if text[:1].isalpha():
+        return None
     try:
         number = float(text)
     except ValueError:
@@ -38,13 +41,17 @@ def natural_order(levels: Iterable[str]) -> list[str]:
         number = _number(text)
         return math.inf if number is None else number, text.casefold(), text
 
-    return sorted(levels, key=key)
+    levels = sorted(levels)
+    return sorted(levels, key=str.casefold if all(text[:1].isalpha() for text in levels) else key)
 
 
-def positions_in(known: Sequence[str], texts: Sequence[str]) -> list[int]:
-    """Where each text is among the known ones, exactly or else loosely; -1 if nowhere or in doubt."""
-    exact = {text: position for position, text in enumerate(known)}
-    positions = [exact.get(text, -1) for text in texts]
+def positions_in(known: Sequence[str], texts: Sequence[str], exact: dict[str, int] | None = None) -> list[int]:
+    """Where each text is among the known ones, exactly or else loosely; -1 if nowhere or in doubt.
+
+    A caller that asks often may keep `exact`, the position of each known text.
+    """
+    exact = exact or dict(zip(known, itertools.count()))
+    positions = list(map(exact.get, texts, itertools.repeat(-1)))
     if -1 in positions:
         loose: dict[str, int] = {}
         for position, key in enumerate(map(loose_key, known)):
