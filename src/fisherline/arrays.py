@@ -59,7 +59,10 @@ def row_range(X: Matrix, start: int, stop: int) -> Matrix:
 
 def take_rows(X: Matrix, index: Array) -> Matrix:
     """A copy of the chosen rows."""
-    return Csr.of(X.to_scipy()[index]) if isinstance(X, Csr) else X[index]
+    if isinstance(X, Csr):
+        return Csr.of(X.to_scipy()[index])
+    # `take` is several times faster on short rows, but would first copy an array that is not contiguous.
+    return X.take(index, axis=0) if X.flags.c_contiguous and np.asarray(index).dtype.kind in "iu" else X[index]
 
 
 def stacked(parts: list[Matrix]) -> Matrix:

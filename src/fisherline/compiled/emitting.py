@@ -114,7 +114,7 @@ class View:
         builder, pointer = self._builder, self._builder.bitcast(self._data, _BYTES)
         strides = [*self.strides[:-1], Value(builder, _LONG(self.itemsize)) if contiguous else self.strides[-1]]
         for position, stride in zip(index if isinstance(index, tuple) else [index], strides, strict=True):
-            pointer = builder.gep(pointer, [(stride * position).raw], source_etype=ir.IntType(8))
+            pointer = builder.gep(pointer, [(stride * position).raw])
         return builder.bitcast(pointer, kind.as_pointer())
 
     def address(self, *index: Any) -> Value:
@@ -122,7 +122,7 @@ class View:
 
     def item(self, *index: Any) -> Value:
         """One entry, at any strides."""
-        raw = self._builder.load(self._pointer(index, self._element, self._kind.layout == "C"), typ=self._element)
+        raw = self._builder.load(self._pointer(index, self._element, self._kind.layout == "C"))
         wide = types.float64 if isinstance(self._kind.dtype, types.Float) else types.int64
         return Value(self._builder, self._context.cast(self._builder, raw, self._kind.dtype, wide))
 
@@ -132,7 +132,7 @@ class View:
 
     def __getitem__(self, index: Any) -> Value:
         kind = ir.VectorType(self._element, LANES)
-        raw = self._builder.load(self._pointer(index, kind, True), align=self.itemsize, typ=kind)
+        raw = self._builder.load(self._pointer(index, kind, True), align=self.itemsize)
         return Value(self._builder, raw if kind == _VECTOR else self._builder.fpext(raw, _VECTOR))
 
     def __setitem__(self, index: Any, value: Value) -> None:

@@ -15,7 +15,7 @@ from fisherline.models.training import Training
 from fisherline.rows.source import Rows
 from fisherline.rules.linear import LinearRule, log_priors
 from fisherline.solvers.discriminant import Discriminants, discriminants, gaussian_rule
-from fisherline.solvers.factoring import GRAM_NOISE
+from fisherline.solvers.factoring import noise_level
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.leave_one_out import shared_covariance_scores
 from fisherline.solvers.shrinkage import one_class_at_a_time
@@ -128,7 +128,7 @@ class LinearDiscriminant(SummaryLearner, LinearAttributes):
         if method is None and training.schema is not None and len(training.schema.text_features):
             # Most words are in a handful of rows, far too few to estimate their correlations.
             method = "oas"
-        return whiten(summary, gaps, method, training.references, max(GRAM_NOISE, (self.tol or 0) ** 2), training.rows)
+        return whiten(summary, gaps, method, training.references, noise_level(self.tol), training.rows)
 
     def _divisor(self, counts: Array) -> float:
         total = counts.sum()

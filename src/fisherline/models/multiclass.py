@@ -126,7 +126,8 @@ class OneVsRest(Reduction):
 def _label_marks(y: Any) -> Array | None:
     """y as booleans, if it has a column for each of several labels."""
     y = np.asarray(y) if isinstance(y, list | tuple) else y
-    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
         return None
     values = y.astype(np.float32).toarray() if hasattr(y, "tocsr") else np.asarray(y)
     if not (valid := ((values == 0) | (values == 1)).all(axis=1)).all():

@@ -17,9 +17,9 @@ from fisherline.models.training import Training
 from fisherline.rows.folds import stratified_folds
 from fisherline.rows.source import ArrayRows, Rows
 from fisherline.rules.apply import apply_rule
-from fisherline.solvers.factoring import GRAM_NOISE
+from fisherline.solvers.factoring import noise_level
 from fisherline.solvers.findings import Finding
-from fisherline.solvers.quadratic import Blend, ClassCovariances, left_out_scores
+from fisherline.solvers.quadratic import Blend, ClassCovariances, left_out_scores, textbook_rule
 from fisherline.solvers.shrinkage import class_estimates
 from fisherline.summaries.moments import Moments, class_moments
 
@@ -101,11 +101,21 @@ class QuadraticDiscriminant(SummaryLearner):
         estimates = None
         if self.shrinkage or self.covariance_estimator is not None:
             estimates = class_estimates(summary, self.shrinkage or self.covariance_estimator, training.rows)
-        noise, references = max(GRAM_NOISE, (self.tol or 0) ** 2), None if self.shrinkage else training.references
-        return ClassCovariances.of(summary, self.unbiased, references, noise, estimates)
+        references = None if self.shrinkage else training.references
+        return ClassCovariances.of(summary, self.unbiased, references, noise_level(self.tol), estimates)
+
+    def _is_plain(self) -> bool:
+        return (
+            not (self.shrinkage or any(getattr(self, name) for name in _BLENDED)) and self.covariance_estimator is None
+        )
 
     def _solve(self, summary: Moments, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         priors = as_priors(self.priors, summary.counts)
+        rule: Any = None
+        if self._is_plain() and not (training.schema and training.schema.references.any()):
+            rule = textbook_rule(summary, self.unbiased, noise_level(self.tol), priors)
+        if rule is not None:
+            return {"rule_": rule, "priors_": priors} | {f"{name}_": 0.0 for name in _BLENDED}, []
         grids = (_GRID if getattr(self, name) == "auto" else (getattr(self, name),) for name in _BLENDED)
         blends = [Blend(*values) for values in itertools.product(*grids)]
         blend = self._best_blend(blends, priors, training) if len(blends) > 1 else blends[0]
@@ -131,8 +141,7 @@ class QuadraticDiscriminant(SummaryLearner):
         training = self.prepare(X, y, sample_weight)
         model, whole = self.fresh().fit_training(replace(training, notes=()), warn=False), training.rows.collect()
         scores = np.full((len(whole), len(training.classes)), np.nan)
-        plain = not (self._needs_rows() or self.shrinkage or any(getattr(self, name) for name in _BLENDED))
-        if plain and not any("shrunk" in text or "No spread" in text for text in model.diagnostics_):
+        if self._is_plain() and not any("shrunk" in text or "No spread" in text for text in model.diagnostics_):
             scores = apply_rule(model.rule_, whole.X, "scores")
             scores = left_out_scores(
                 model.rule_, scores, whole.y, whole.row_weights(), model.summary_.counts, self.unbiased

@@ -31,6 +31,8 @@ from fisherline.tables.schema import Schema
 _STREAM_RECIPE = Recipe(keep_identifiers=True)
 # Under this order, BLAS's threads gain little and would let the thread count change the rounding.
 _THREADED_BLAS_ORDER = 2048
+# BLAS starts no threads for matrices of so few entries.
+_TINY = 256
 
 
 class SummaryLearner(ClassLearner):
@@ -67,7 +69,7 @@ class SummaryLearner(ClassLearner):
     def _solved(self, summary: Any, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         order = len(summary.codes) if isinstance(summary, KeptRows) else summary.width
         linalg()  # Its BLAS must be loaded for the limit to reach it.
-        with single_blas(order < _THREADED_BLAS_ORDER):
+        with single_blas(order < _THREADED_BLAS_ORDER and order * max(order, len(summary.counts)) > _TINY):
             fitted, findings = self._solve(summary, training)
         return fitted | {"summary_": summary}, findings
 

@@ -150,7 +150,7 @@ def over_ranges(function: Callable[[tuple[int, int]], T], ranges: list[tuple[int
     share = -(-len(ranges) // thread_count())
     own, *others = (map(function, ranges[first : first + share]) for first in range(0, len(ranges), share))
     with single_blas():
-        waits = [in_background(functools.partial(list, each)) for each in others]
+        waits: list[Callable[[], list[T]]] = [in_background(functools.partial(list, each)) for each in others]
         return [*own, *itertools.chain.from_iterable(wait() for wait in waits)]
 
 

@@ -73,7 +73,8 @@ def _apply_in_chunks(rule: Rule, X: Matrix, output: Output, labels: Array | None
                 if not fill(as_floats(row_range(X, start, stop)), output, labels, out[start:stop]):
                     raise NotFinite
 
-    list(over_ranges(fill_range, block_ranges(X, effort=rule.effort), "Scoring rows"))
+    # Scoring only reads, at about twice the speed of a pass that adds up a summary.
+    list(over_ranges(fill_range, block_ranges(X, effort=rule.effort / 2), "Scoring rows"))
     return out
 
 

@@ -23,6 +23,11 @@ def linalg() -> Any:
     return scipy.linalg
 
 
+def noise_level(tol: float | None) -> float:
+    """`tol` is a share of a column's standard deviation."""
+    return max(GRAM_NOISE, (tol or 0) ** 2)
+
+
 def is_flat(variances: Array, magnitudes: Array) -> Array:
     """Whether each spread is no more than the rounding of values of that size."""
     return np.sqrt(np.maximum(variances, 0)) <= ROUNDING * magnitudes

@@ -26,8 +26,9 @@ MOST_COLUMNS = 48
 _TOLERANCE = 1e-9
 _CHUNK_ROWS = 2048
 _GROUP = 7
-# Of the mean curvature of a row.
-_NEGLIGIBLE = 1e-3
+# Far from the optimum a rough Hessian will do, and next to it the last one.
+_ROUGH_CUT, _FINE_CUT = 0.2, 1e-3
+_NEAR, _VERY_NEAR = 1e-2, 1e-4
 # Of the LDA rule, which is often too sure of itself.
 _START_SHARE = 0.4
 _LEAST_EIGENVALUE = 1e-9
@@ -73,18 +74,19 @@ def _copy_scaled(code: Code, Z: View, i: Value, factor: Value, tile: View, slot:
 
 
 @kernel
-def _add_hessians(Z: Floats2, curvatures: Floats2, chosen: OutPositions, tile: Out2, out: Out3) -> None:
-    """Upper triangles, without the many rows that are so far on the right side that they hardly count."""
+def _add_hessians(Z: Floats2, curvatures: Floats2, cuts: Floats, chosen: OutPositions, tile: Out2, out: Out3) -> None:
+    """Upper triangles, from the rows whose curvature is over `cuts` times the mean. Most rows hardly count."""
     curvatures, tile, out = borrowed((curvatures, tile, out))
     for pair in range(len(out)):
-        own, total, count = curvatures[pair], 0.0, np.uint64(0)
+        own, total, count = curvatures[pair], 0.0, 0
         for i in range(len(own)):
             total += own[i]
+        least = cuts[pair] * total / len(own)
         for i in range(len(own)):
-            chosen[count] = i
-            count += np.uint64(own[i] > _NEGLIGIBLE * total / len(own))
-        for first in range(0, np.int64(count), len(tile)):
-            depth = min(len(tile), np.int64(count) - first)
+            chosen[np.uint64(count)] = i
+            count += own[i] > least
+        for first in range(0, count, len(tile)):
+            depth = min(len(tile), count - first)
             for slot in range(depth):
                 i = chosen[first + slot]
                 _copy_scaled(Z, i, math.sqrt(own[i]), tile, slot)
@@ -109,7 +111,7 @@ def logistic_pairs(whole: Block, n_classes: int, strength: float) -> Array | Non
             chunks.append((Z, part.row_weights(), pairs, np.where(second[pairs] == k, 1.0, -1.0)))
     ridge = np.r_[np.full(order - 1, strength), 0]
 
-    def evaluate(theta: Array, active: Array) -> tuple[Array, Array, Array]:
+    def evaluate(theta: Array, active: Array, cuts: Array) -> tuple[Array, Array, Array]:
         def add(chunk: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
             Z, weights, pairs, signs = chunk
             pairs, signs = pairs[active[pairs]], signs[active[pairs], None]
@@ -117,7 +119,7 @@ def logistic_pairs(whole: Block, n_classes: int, strength: float) -> Array | Non
             triangles = np.zeros((len(pairs), padded, padded))
             with np.errstate(all="ignore"):
                 _terms_of_margins(weights, signs * theta[pairs] @ Z[:, :order].T, losses, slopes, curvatures)
-                _add_hessians(Z, curvatures, np.empty(len(Z), np.int64), np.empty((96, padded)), triangles)
+                _add_hessians(Z, curvatures, cuts[pairs], np.empty(len(Z), np.int64), np.empty((96, padded)), triangles)
                 return pairs, losses, signs * (slopes @ Z[:, :order]), triangles
 
         values, gradients = np.square(theta) @ ridge / 2, theta * ridge
@@ -133,23 +135,26 @@ def logistic_pairs(whole: Block, n_classes: int, strength: float) -> Array | Non
     theta = np.zeros((len(first), order)) if start_from is None else _START_SHARE * start_from
     step, promised = np.zeros_like(theta), np.zeros(len(first))
     active, values, upper = np.ones(len(first), bool), np.full(len(first), np.inf), np.tri(order, dtype=bool).T
+    hessians, cuts = np.zeros((len(first), order, order)), np.full(len(first), _ROUGH_CUT)
     for _ in range(100):
-        trial, gradients, triangles = evaluate(theta + step, active)
-        better = active & (trial <= values - 1e-4 * promised)
+        trial, gradients, triangles = evaluate(theta + step, active, cuts)
+        better, before = active & (trial <= values - 1e-4 * promised), promised.copy()
         theta[better], values[better] = (theta + step)[better], trial[better]
         step[active & ~better] /= 4
         promised[active & ~better] /= 4
-        triangles = triangles[better]
-        hessians = np.where(upper, triangles, triangles.transpose(0, 2, 1)) + np.diag(ridge + 1e-300)
+        triangles = triangles[renewed := better & (cuts < np.inf)]
+        hessians[renewed] = np.where(upper, triangles, triangles.transpose(0, 2, 1)) + np.diag(ridge + 1e-300)
         if not np.isfinite(hessians).all():
             return None
         try:
-            step[better] = -np.linalg.solve(hessians, gradients[better, :, None])[:, :, 0]
+            step[better] = -np.linalg.solve(hessians[better], gradients[better, :, None])[:, :, 0]
         except np.linalg.LinAlgError:
             return None
         promised[better] = -np.vecdot(gradients[better], step[better])
         if (promised < -_TOLERANCE * values).any():
             return None
+        settled = (cuts != _ROUGH_CUT) & (promised < np.minimum(_VERY_NEAR * values, before / 20))
+        cuts = np.where(settled, np.inf, np.where(better & (promised > _NEAR * values), _ROUGH_CUT, _FINE_CUT))
         active &= ~(better & (promised <= _TOLERANCE * values))
         if not active.any():
             theta += step

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fisherline.arrays import Array
 from fisherline.rules.linear import log_priors
 from fisherline.rules.quadratic import QuadraticRule
-from fisherline.solvers.factoring import ROUNDING, cholesky, is_flat
+from fisherline.solvers.factoring import ROUNDING, cholesky, is_flat, linalg
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.whitening import Triangular, whiten
 from fisherline.summaries.moments import Moments, centre_and_gaps
@@ -64,29 +63,39 @@ class ClassCovariances:
         )
 
     def rule(self, blend: Blend, priors: Array) -> tuple[QuadraticRule, list[Finding]]:
-        counts, means, order = self.summary.counts, self.summary.means, len(self.features)
-        present, findings = np.flatnonzero(counts if order else []), list(self.findings)
-        factors, variances = np.zeros((len(counts), order, order)), np.ones((len(counts), order))
+        factors, flat = self._factors(blend)
+        if len(flat) == 0:
+            return self._rule_of(factors, priors), list(self.findings)
+        from fisherline.solvers.metric import damped_cholesky
+
+        for k in flat.tolist():
+            # As if the class had just enough further rows, spread like the pooled ones, to span every direction.
+            share = (len(self.features) + 1) / (self.summary.counts[k] + len(self.features) + 1)
+            factors[k] = _inverse_transposed(
+                damped_cholesky((1 - share) * self._blended(k, blend) + share * self.pooled)
+            )
+        text = "Flat in some direction, so shrunk towards the pooled covariance: class {classes}."
+        return self._rule_of(factors, priors), [*self.findings, Finding(text, classes=flat.tolist())]
+
+    def _factors(self, blend: Blend) -> tuple[Array, Array]:
+        """Each class's factor of its precision, and the classes for which it is unusable."""
+        count, order = self.own.shape[:2]
+        present = np.flatnonzero(self.summary.counts if order else [])
+        factors, variances = np.zeros((count, order, order)), np.ones((count, order))
         for k in present.tolist():
             covariance = self._blended(k, blend)
             factor, variances[k] = cholesky(covariance), covariance.diagonal()
             factors[k] = np.nan if factor is None else _inverse_transposed(factor)
-        if len(flat := present[~self._are_sound(factors, variances)[present]]):
-            from fisherline.solvers.metric import damped_cholesky
+        return factors, present[~self._are_sound(factors, variances)[present]]
 
-            for k in flat.tolist():
-                # As if the class had just enough further rows, spread like the pooled ones, to span every direction.
-                share = (order + 1) / (counts[k] + order + 1)
-                covariance = (1 - share) * self._blended(k, blend) + share * self.pooled
-                factors[k] = _inverse_transposed(damped_cholesky(covariance))
-            text = "Flat in some direction, so shrunk towards the pooled covariance: class {classes}."
-            findings.append(Finding(text, classes=flat.tolist()))
-        intercept = log_priors(priors * (counts > 0))
+    def _rule_of(self, factors: Array, priors: Array) -> QuadraticRule:
+        present, width = self.summary.counts > 0, self.summary.width
+        intercept = log_priors(priors * present)
         intercept[present] += np.log(factors.diagonal(axis1=1, axis2=2)[present]).sum(axis=1)
-        if order < self.summary.width:
-            among_used, factors = factors, np.zeros(self.summary.scatter.shape)
+        if len(self.features) < width:
+            among_used, factors = factors, np.zeros((len(factors), width, width))
             factors[:, self.features[:, None], self.features] = among_used
-        return QuadraticRule(means, factors, intercept), findings
+        return QuadraticRule(self.summary.means, factors, intercept)
 
     def _blended(self, k: int, blend: Blend) -> Array:
         covariance = (1 - blend.pooling) * self.own[k] + blend.pooling * self.pooled if blend.pooling else self.own[k]
@@ -104,8 +113,18 @@ class ClassCovariances:
             return (traces * floors < 1) & ~is_flat(variances, magnitudes).any(axis=1)
 
 
+def textbook_rule(summary: Moments, unbiased: bool, noise: float, priors: Array) -> QuadraticRule | None:
+    """The rule if every class spreads in every direction, which needs no look at the pooled covariance."""
+    if summary.counts.min() <= summary.width:
+        return None
+    own = summary.scatter / (summary.counts - unbiased)[:, None, None]
+    covariances = ClassCovariances(summary, np.arange(summary.width), own, np.empty((0, 0)), noise, [])
+    factors, flat = covariances._factors(Blend())
+    return None if len(flat) else covariances._rule_of(factors, priors)
+
+
 def _inverse_transposed(factor: Array) -> Array:
-    return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
+    return linalg().lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
 
 
 def left_out_scores(

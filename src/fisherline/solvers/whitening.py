@@ -6,6 +6,7 @@ column it gets a small variance; otherwise the correlations are shrunk.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,12 +83,21 @@ class LowRank:
         kept = np.broadcast_to(shrunk.kept, rows.counts.shape)
         self.row_scale = np.sqrt(kept[rows.codes, None] / rows.counts.sum())
         gram = rows.gram(self.scale[:, 0]) if shrunk.gram is None else shrunk.gram
-        identity = np.eye(len(gram))
-        self.factor = cholesky(identity + self.row_scale * gram * self.row_scale.T)
+        system = gram * self.row_scale
+        system *= self.row_scale.T
+        system.flat[:: len(system) + 1] += 1
+        self.factor = cholesky(system)
+
+    @cached_property
+    def _raised(self) -> Array:
+        """L + I."""
+        raised = np.array(self.factor, order="F")
+        raised[np.diag_indices(len(raised))] += 1
+        return raised
 
     def _less_correction(self, columns: Array, transposed: bool) -> Array:
         assert self.factor is not None
-        first, second = self.factor + np.eye(len(self.factor)), self.factor
+        first, second = self._raised, self.factor
         if transposed:
             first, second = second, first
         reduced = self.row_scale * self.rows.times(self.scale * columns)
@@ -232,7 +242,7 @@ def _shrink(
 
 
 def _scatter_block(summary: Moments | KeptRows, shrunk: shrinkage.Shrunk, features: Array) -> Array:
-    if shrunk.scatter is None and isinstance(summary, KeptRows):
+    if shrunk.scatter is None and isinstance(summary, KeptRows) and not summary.is_tall:
         kept = np.broadcast_to(shrunk.kept, summary.counts.shape)
         residuals = summary.residuals(features) * np.sqrt(kept[summary.codes, None])
         return residuals.T @ residuals

@@ -155,16 +155,17 @@ class KeptRows:
         return KeptRows(self.diagonal, self.shifted[rows], self.shift, self.codes[rows], self.weights[rows])
 
     def _centred(self, A: Array) -> Array:
-        """Takes class means from (n, r) products of `shifted`, and applies the weights."""
+        """Takes class means from (n, r) products of `shifted`, and applies the weights, in place."""
         present, places = np.unique(self.codes, return_inverse=True)
-        sums = (
-            [self.weights[places == k] @ A[places == k] for k in range(len(present))]
-            if len(present) > 1
-            else [self.weights @ A]
-        )
-        centred = A - (sums / self.counts[present, None])[places]
-        centred *= np.sqrt(self.weights)[:, None]
-        return centred
+        if len(present) == 1:
+            A -= self.weights @ A / self.counts[present[0]]
+        else:
+            from scipy.sparse import csr_array
+
+            A -= (csr_array((self.weights / self.counts[self.codes], (places, np.arange(len(A))))) @ A)[places]
+        if (self.weights != 1).any():
+            A *= np.sqrt(self.weights)[:, None]
+        return A
 
     def times(self, V: Array) -> Array:
         """R V."""
@@ -200,7 +201,7 @@ class KeptRows:
             uniform = (scale == scale[0]).all()
             product = functools.reduce(operator.iadd, self._by_columns(partial))
             product *= scale[0] ** 2 if uniform else 1
-        return self._centred(self._centred(product).T)
+        return self._centred(np.ascontiguousarray(self._centred(product).T))
 
     def residuals(self, features: Array) -> Array:
         """Some columns of R, dense."""
@@ -210,5 +211,5 @@ class KeptRows:
     def within(self) -> Array:
         if self.is_tall:
             return self.moments().within()
-        residuals = self.residuals(np.arange(self.means.shape[1]))
+        residuals = self.residuals(np.arange(self.width))
         return residuals.T @ residuals

@@ -10,7 +10,7 @@ from fisherline.errors import InputError, RowError
 from fisherline.limits import MAX_CLASSES
 
 _FEW_ROWS, _WORTH_LOADING = 2000, 2**19
-_PEEKED_ROWS, _MOST_SPAN = 2**13, 2**16
+_FEWEST_COUNTED, _PEEKED_ROWS, _MOST_SPAN = 2**8, 2**13, 2**16
 _MISSING = "the class is missing (NaN or None)."
 
 
@@ -81,7 +81,7 @@ def _distinct(y: Any) -> tuple[Array, Array]:
             raise RowError(int(codes.argmin()), _MISSING)
         return np.asarray(values), codes
     y = np.asarray(y)
-    if (found := distinct_integers(y)) is not None:
+    if len(y) > _FEWEST_COUNTED and (found := distinct_integers(y)) is not None:
         return found
     if y.dtype.kind in "OT":
         items = y.tolist()

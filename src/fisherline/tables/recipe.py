@@ -140,7 +140,7 @@ def _column_totals(frame: Frame) -> dict[str, float]:
 
     def add(span: tuple[int, int]) -> Array:
         with np.errstate(all="ignore"):
-            return np.einsum("ij->j", block[slice(*span)], dtype=np.float64)
+            return np.einsum("ij->j", block[slice(*span)], dtype=np.float64, casting="same_kind")
 
     with np.errstate(all="ignore"):
         totals = np.sum(list(over_ranges(add, block_ranges(block), "Reading rows")), axis=0).tolist()
@@ -152,7 +152,7 @@ def _fit_numeric(name: str, kind: Any, values: Array, weights: Array) -> Numeric
         with np.errstate(all="ignore"):
             if len(weights):
                 return float((weights * values).sum()), float(weights.sum())
-            return float(np.einsum("i->", values, dtype=np.float64)), len(values)
+            return float(np.einsum("i->", values, dtype=np.float64, casting="same_kind")), len(values)
 
     total, count = weighted_sum(values, weights)
     has_missing = False
