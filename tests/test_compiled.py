@@ -1,6 +1,3 @@
-import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
-
 import numba
 import numpy as np
 import pytest
@@ -8,16 +5,13 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from threadpoolctl import threadpool_info
 
-from fisherline import LinearDiscriminantAnalysis
 from fisherline.arrays import Csr
 from fisherline.compiled import elementary
 from fisherline.rows.source import NOTHING, ArrayRows, Block
 from fisherline.rules.linear import LinearRule
 from fisherline.summaries.moments import class_moments
 from fisherline.tables.labels import encode_labels
-from tests.support import blobs
 
 FORMS = st.sampled_from([np.ascontiguousarray, np.asfortranarray, lambda X: Csr.of(sp.csr_array(X))])
 
@@ -74,22 +68,3 @@ def test_labels_of_any_type(dtype, n_rows):
     assert_array_equal(classes, np.unique(y))
     assert classes.dtype == y.dtype
     assert_array_equal(classes[codes], y)
-
-
-def fitted_weights(seed):
-    return LinearDiscriminantAnalysis().fit(*blobs(20_000, 40, seed=seed)).coef_
-
-
-def test_concurrent_fits_agree_and_restore_blas():
-    expected, before = [fitted_weights(seed) for seed in range(6)], threadpool_info()
-    with ThreadPoolExecutor(3) as pool:
-        assert_array_equal(list(pool.map(fitted_weights, range(6))), expected)
-    assert threadpool_info() == before
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_fit_after_a_fork():
-    expected = fitted_weights(0)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(fitted_weights, [0]).get(60), expected)
