@@ -16,9 +16,9 @@ from fisherline.text.vocabulary import Vocabulary
 # As in NLTK, so that thirds may be written 0.333.
 _SUM_TOLERANCE = 0.01
 _TOKEN = re.compile(
-    r"""(?P<arrow>-+>|→)|(?P<bar>\|)|\[(?P<number>[^\][]*)\]|(?P<comment>\#.*)|(?P<more>\\\s*$)
-    |(?P<word>'[^']*'|"[^"]*"|‘[^’]*’|“[^”]*”)
-    |(?P<symbol>(?:(?!->)[^\s'"‘“|\][\#→\\])(?:(?!-+>)[^\s"|\][\#→\\])*)|(?P<stray>\S)""",
+    r"""(?P<arrow>-{1,9}>|→)|(?P<bar>\|)|\[(?P<number>[^\][]*)\]|(?P<comment>\#.*)|(?P<more>\\\s*$)
+    |(?P<word>'[^']*'|"[^"]*"|‘[^‘’]*’|“[^“”]*”)
+    |(?P<symbol>(?:(?!->)[^\s'"‘“|\][\#→\\])(?:(?!-{1,9}>)[^\s"|\][\#→\\])*)|(?P<stray>\S)""",
     re.VERBOSE,
 )
 

@@ -15,7 +15,7 @@ from fisherline.tables.files.table import shown
 # As is customary, an analogy's answer is sought among this many of the commonest words.
 _CANDIDATES = 300_000
 _SCORES_AT_ONCE = 1 << 23
-_SCORE = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?")
+_SCORE = re.compile(r"[-+]?(?:[0-9]{0,99}[.,])?[0-9]{1,99}(?:[eE][-+]?[0-9]{1,2})?")
 _HEADING = re.compile(r"(?i)word|term|score|sim|human|rating|词|分")
 
 

@@ -12,10 +12,11 @@ from fisherline.tables.files.columns import typed_like
 from fisherline.tables.files.content import Content, decode
 from fisherline.tables.files.table import BadCell, Reading, Table, distinct_names, place, shown
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
-_CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*?)\s*(?:,|$)")
-_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%]|(?<=\S)%)*")
+# Nothing here gives back what it has matched, so no line is searched twice.
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]+)\s*+(.+)", re.IGNORECASE)
+_CELL = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})\s*+|[^,]*+),")
+_BEFORE_COMMENT = re.compile(rf"(?:\\.|{_QUOTED}|[^%]|(?<=\S)%)*+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _NUMERIC = ("numeric", "real", "integer")
 _JAVA_DATE_PARTS = {
@@ -81,7 +82,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 def _cells(text: str) -> list[str]:
     if "'" not in text and '"' not in text:
         return [cell.strip() for cell in text.split("," if "," in text else "\t")]
-    return _CELL.findall(text + ",")[:-1]
+    return [cell.strip() for cell in _CELL.findall(text + ",")]
 
 
 def _unquoted(cell: str) -> str:
@@ -119,7 +120,7 @@ def _row(line: str, attributes: list[_Attribute], reading: Reading, where: str) 
     row = [attribute.implied for attribute in attributes]
     for entry in filter(None, _cells(line[1:-1])):
         index, *value = entry.split(maxsplit=1)
-        if not value or not index.isdecimal() or int(index) >= len(row):
+        if not value or not index.isdecimal() or len(index) > 9 or int(index) >= len(row):
             raise reading.error(f"{shown(entry)} is not an index below {len(row):,} and a value.", where)
         row[int(index)] = _value(value[0])
     return row

@@ -18,6 +18,7 @@ from fisherline.tables.files.table import Reading, Table
 
 _SAMPLE_CHARACTERS = 200_000
 _CELLS_IN_BATCH = 500_000
+_WORTH_COUNTING, _MOST_PADDING = 100, 5_000_000
 
 
 def read_delimited(content: Content, reading: Reading) -> Table:
@@ -31,8 +32,19 @@ def read_delimited(content: Content, reading: Reading) -> Table:
 def _read_regular(content: Content, head: Sequence[str], reading: Reading) -> Table | None:
     attempt = deepcopy(reading)  # its notes count only if it succeeds
     separator, sample, layout = _survey(head, attempt)
+    _refuse_stray_lines(content, len(layout.names), reading)
     grid = regular_grid(content, separator, sample, layout, attempt)
     return _table(grid, layout, head, separator, attempt) if grid else None
+
+
+def _refuse_stray_lines(content: Content, width: int, reading: Reading) -> None:
+    """Short lines are padded before they are judged, so many of them under a wide header would fill memory."""
+    if width < _WORTH_COUNTING:
+        return
+    with content.open() as stream:
+        count = sum(piece.count(b"\n") for piece in iter(lambda: stream.read(1 << 20), b""))
+        if count * width > _MOST_PADDING + 8 * stream.tell():
+            raise reading.error(f"it has {width:,} columns, but most of its {count:,} lines are empty or short.")
 
 
 def _read_irregular(lines: Sequence[str], reading: Reading) -> Table:

@@ -52,7 +52,7 @@ def _holds_values(cells: Sequence[str]) -> bool:
 
 def _is_scale(cells: Sequence[str]) -> bool:
     """Whether cells are consecutive years, or a longer run that rises in even steps."""
-    if not all(cell.isdecimal() for cell in cells):
+    if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(cells)}
     is_years = steps == {1} and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)

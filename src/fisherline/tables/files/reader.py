@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+import polars as pl
+
 from fisherline.rows.forks import check_polars
 from fisherline.tables.files.arff import read_arff
 from fisherline.tables.files.content import Content, load
@@ -11,7 +13,7 @@ from fisherline.tables.files.delimited import read_delimited
 from fisherline.tables.files.excel import read_excel
 from fisherline.tables.files.libsvm import looks_like_libsvm, read_libsvm
 from fisherline.tables.files.table import AUTOMATIC, Reading, ReadOptions, Table, column_key, source_name
-from fisherline.tables.files.typed_formats import read_json_lines, read_parquet
+from fisherline.tables.files.typed_formats import first_line, read_json_lines, read_parquet
 
 _HEAD_BYTES = 1 << 16
 _PARQUET_MAGIC = b"PAR1\x15"
@@ -43,7 +45,10 @@ def read_content(
     """The same for bytes that are at hand, such as one part of a large file."""
     check_polars()
     reading = Reading(source, options, frozenset(map(column_key, as_text)), expected)
-    return _reader_for(content.read(_HEAD_BYTES), reading)(content, reading)
+    try:
+        return _reader_for(content.read(_HEAD_BYTES), reading)(content, reading)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise reading.error(f"it is cut short or damaged ({first_line(error)}).") from error
 
 
 def _reader_for(head: bytes, reading: Reading) -> Callable[[Content, Reading], Table]:

@@ -13,13 +13,9 @@ from fisherline.tables.files.table import Reading, Table, distinct_names, place
 
 
 def read_parquet(content: Content, reading: Reading) -> Table:
-    try:
-        scan = pl.scan_parquet(content.origin, glob=False, hive_partitioning=False)
-        reading.check_width(len(scan.collect_schema()))
-        frame = scan.collect()
-    except pl.exceptions.PolarsError as error:
-        raise reading.error(f"the Parquet data is cut short or damaged ({_first_line(error)}).") from error
-    return typed_table(frame, reading)
+    scan = pl.scan_parquet(content.origin, glob=False, hive_partitioning=False)
+    reading.check_width(len(scan.collect_schema()))
+    return typed_table(scan.collect(), reading)
 
 
 def typed_table(frame: pl.DataFrame, reading: Reading) -> Table:
@@ -42,7 +38,7 @@ def read_json_lines(content: Content, reading: Reading) -> Table:
         try:
             frame = _objects(rewritten, reading)
         except pl.exceptions.PolarsError as error:
-            raise reading.error(f"its objects do not make a table ({_first_line(error)}).") from error
+            raise reading.error(f"its objects do not make a table ({first_line(error)}).") from error
     places = pl.Series("line", [number for number, _ in numbered])
     columns = [narrowed(column) for column in _plain_columns(frame, reading)]
     return reading.table(typed_columns(columns, reading, lambda row: place(places, row)), True, places)
@@ -64,13 +60,15 @@ def _standard_json(number: int, line: str, reading: Reading) -> str:
     except json.JSONDecodeError as error:
         problem = f"this is not one whole JSON object ({error.msg} at character {error.colno})."
         raise reading.error(problem, f"line {number}") from error
+    except (ValueError, RecursionError) as error:
+        raise reading.error("a number here is too long, or the nesting too deep.", f"line {number}") from error
     if not isinstance(record, dict):
         raise reading.error("JSON Lines needs one object on each line, and this is not one.", f"line {number}")
     return json.dumps(record)
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
 
 
 def _plain_columns(frame: pl.DataFrame, reading: Reading) -> list[pl.Series]:
