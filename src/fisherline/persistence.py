@@ -8,6 +8,7 @@ from fisherline.errors import InputError
 from fisherline.neural import MissingExtra, needing_extra
 from fisherline.store.model_file import ModelFile, damaged, read_model_file, write_model_file
 from fisherline.store.records import pack, unpack
+from fisherline.store.saved_state import check_saved
 
 # kind: (the model, the same under scikit-learn's protocol if that is another class)
 KINDS = {
@@ -55,7 +56,7 @@ _RECORD_MODULES = {
     "rules.quadratic": ("QuadraticRule",),
     "solvers.discriminant": ("Discriminants",),
     "solvers.regression": ("Statistics",),
-    "solvers.stepper": ("ColumnStatistics",),
+    "solvers.column_scales": ("ColumnStatistics",),
     "summaries.counts": ("Counts",),
     "summaries.moments": ("Moments",),
     "tables.basis": ("Basis",),
@@ -135,11 +136,12 @@ def _load(path: Path, form: str) -> Any:
         else:
             parameters = {name: unpacked(value) for name, value in metadata["parameters"].items()}
             model = model_class(kind, form == "estimator")(**parameters)
-        state = metadata["state"]
-        model.restore({name: unpacked(state[name]) for name in model._saved if name in state})
+        state = {name: unpacked(value) for name, value in metadata["state"].items() if name in model._saved}
+        check_saved(kind, model, state)
+        model.restore(state)
         model._check_fitted()
     except MissingExtra:
         raise
-    except (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path) from error
     return model

@@ -79,8 +79,8 @@ class Examples:
         return len(self.counts)
 
     def __getitem__(self, rows: Array) -> "Examples":
-        sides, labels = (tuple(each[rows] for each in group) for group in (self.sides, self.labels))
-        return Examples(sides, self.counts[rows], labels)
+        sides = tuple(side[rows] for side in self.sides)
+        return Examples(sides, self.counts[rows], tuple(each[rows] for each in self.labels))
 
     def sizes(self) -> Array:
         return np.max([side.lengths for side in self.sides], axis=0)
