@@ -1,5 +1,6 @@
 """The model file: safetensors arrays, with a kind and JSON metadata in its header. See docs/model-file.md."""
 
+import functools
 import json
 import os
 import zlib
@@ -84,9 +85,15 @@ def damaged(path: str | os.PathLike[str]) -> InputError:
     return InputError(f"{path}: this is not a fisherline model file, or it is damaged.")
 
 
+@functools.cache
+def _type_name(dtype: np.dtype) -> str:
+    """NumPy takes longer over this than over a small array's checksum."""
+    return dtype.name
+
+
 def _checksum(text: str, arrays: dict[str, Array]) -> str:
     checksum = zlib.crc32(text.encode())
     for name, array in sorted(arrays.items()):
-        checksum = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), checksum)
+        checksum = zlib.crc32(f"{name} {_type_name(array.dtype)} {list(array.shape)}".encode(), checksum)
         checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return f"{checksum:08x}"

@@ -8,6 +8,12 @@ from typing import Any, Self
 from fisherline.rows.threads import single_blas
 
 
+@functools.cache
+def parameter_defaults(model_class: type) -> dict[str, Any]:
+    """The constructor's arguments, by name."""
+    return {name: declared.default for name, declared in inspect.signature(model_class).parameters.items()}
+
+
 class Deferred:
     """A fitted attribute that prediction does not need, worked out when it is first asked for."""
 
@@ -36,7 +42,7 @@ class Persistent:
 
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in list(inspect.signature(type(self).__init__).parameters)[1:]}
+        return {name: getattr(self, name) for name in parameter_defaults(type(self))}
 
     def fresh(self, **changes: Any) -> Self:
         """An unfitted model with the same parameters, but for the changes."""

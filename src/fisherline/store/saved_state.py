@@ -4,7 +4,6 @@ K is the number of classes and p that of features.
 Parts that their own `restore` takes apart and checks, such as vocabularies and tries, are not listed.
 """
 
-import inspect
 from typing import Any, Literal
 
 from fisherline.store.checks import (
@@ -21,6 +20,7 @@ from fisherline.store.checks import (
     reals,
     typed,
 )
+from fisherline.store.persistent import parameter_defaults
 from fisherline.store.saved_records import CLASS_RULE, FEATURIZER, counts, record, scores_classes, scores_pairs
 
 
@@ -28,8 +28,8 @@ def check_saved(kind: str, model: Any, state: dict[str, Any]) -> None:
     """Raise ValueError unless the new model's parameters, and the state that it is to take on, are of this kind."""
     if hasattr(model, "_check_parameters"):
         model._check_parameters()
-    for name, declared in inspect.signature(type(model)).parameters.items():
-        check = _SCALAR if type(declared.default) is bool else _PARAMETERS.get(name)
+    for name, default in parameter_defaults(type(model)).items():
+        check = _SCALAR if type(default) is bool else _PARAMETERS.get(name)
         if check and not check(getattr(model, name), {}):
             raise ValueError(f"the parameter {name} cannot have this value")
     if any(len({name in state for name in group}) > 1 for group in _TOGETHER.get(kind, ())):
@@ -98,7 +98,11 @@ def _moments(*spreads: str) -> Check:
 
 
 # Parameters that a fitted model still reads, and that not every model checks for itself.
-_PARAMETERS = {"random_state": typed(int | None), "emissions": typed(Literal["discrete", "gaussian"])}
+_PARAMETERS = {
+    "random_state": typed(int | None),
+    **dict.fromkeys(("priors", "class_prior"), either(array("_"), typed(tuple[float, ...] | None))),
+    "emissions": typed(Literal["discrete", "gaussian"]),
+}
 # Attributes that are all there, or else all absent.
 _TOGETHER = {
     "lda": [("summary_", "_shrunk")],
@@ -154,5 +158,6 @@ STATES: dict[str, dict[str, Check]] = {
     "vectors": {"vectors_": array("p _", "f"), "counts_": or_none(array("p")), "losses_": array("_")}
     | {"method_": typed(str | None)},
     "ngram": {"discounts_": or_none(array("_ 3")), "weights_": or_none(array("_")), "diagnostics_": _TEXTS},
+    "translator": {"diagnostics_": _TEXTS},
     "sequence-classifier": _COUNTED | _LINEAR_RULE,
 }
