@@ -8,7 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import fisherline as fl
-from fisherline.language import Segmenter, cutting
+from fisherline.language import Segmenter
+from fisherline.language.segmenter import cutting
 from fisherline.language.segmenter.model import METHODS
 from fisherline.workflows.tagged_files import read_segmented
 from tests.support import shared

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fisherline.errors import InputError
 from fisherline.text.characters import normalize, normalized
 from fisherline.text.strings import Documents, Strings, grouped
-from fisherline.text.tokens import split, split_lines, tokenize
+from fisherline.text.tokens import lines_of, split, tokenize
 from fisherline.text.vocabulary import UNKNOWN, Vocabulary
 
 seeded = settings(max_examples=100)
@@ -55,7 +55,7 @@ def test_only_lists_of_strings_are_documents(lists):
 def test_splitting_equals_str_split(strings):
     assert split(strings).tolist() == [string.split() for string in strings]
     text = "".join(string + "\n" for string in strings)
-    assert split_lines(text).tolist() == [line.split() for line in text.split("\n")[:-1]]
+    assert split(lines_of(text)).tolist() == [line.split() for line in text.split("\n")[:-1]]
 
 
 def test_every_space_splits():

@@ -1,4 +1,4 @@
-"""What the `segment` and `tag` commands share."""
+"""What the commands on lines of text share."""
 
 import sys
 from pathlib import Path
@@ -15,6 +15,9 @@ Text = Annotated[
 TextOutput = Annotated[Path | None, Option("--output", "-o", help="Where to write; by default standard output.")]
 SavedModel = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
 Encoding = Annotated[str | None, Option(help="Such as utf-8, gbk or cp1252. Found if not given.")]
+Tokenized = Annotated[
+    bool | None, Option("--tokenized/--raw", help="Whether punctuation is split off already. Found if not given.")
+]
 Epochs = Annotated[int, Option(min=1, help="The perceptron's passes over the text.")]
 
 

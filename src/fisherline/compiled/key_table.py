@@ -10,6 +10,7 @@ from numba import types
 
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Positions, inline, kernel
+from fisherline.compiled.simd import address_of, prefetch
 
 Table: TypeAlias = Annotated[Array, types.Array(types.int64, 2, "C", readonly=True)]
 OutTable: TypeAlias = Annotated[Array, types.int64[:, ::1]]
@@ -23,7 +24,12 @@ def key_table(keys: Array, room: int = 0) -> Array:
 
 
 def empty_table(room: int) -> Array:
-    return np.zeros((1 << (2 * room + 1).bit_length(), 2), np.int64)
+    return np.zeros((table_size(room), 2), np.int64)
+
+
+def table_size(entries: int) -> int:
+    """A power of two that leaves a hash table at most half full."""
+    return 1 << (2 * entries + 1).bit_length()
 
 
 @inline
@@ -36,6 +42,12 @@ def mixed(state: int, value: int) -> int:
 @inline
 def home_of(table: Array, key: int) -> int:
     return np.uint64(mixed(0, key) & (len(table) - 1))
+
+
+@inline
+def fetch_home(table: Array, key: int) -> None:
+    """Start on the wait for memory that `slot_of` will have."""
+    prefetch(address_of(table) + 16 * np.int64(home_of(table, key)))
 
 
 @inline

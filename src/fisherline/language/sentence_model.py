@@ -7,15 +7,15 @@ import math
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numba import types
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Out2, OutCodes, OutPositions, Positions, kernel
+from fisherline.compiled.jit import Codes, Out2, OutCodes, OutPositions, Positions, Singles, kernel, nestable
 from fisherline.errors import InputError
 from fisherline.models.inputs import check_number
+from fisherline.models.seeds import seeded
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import thread_count
 from fisherline.store.persistent import Persistent
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 # A list of tokens, or a string to be cut by the model's unit.
 Sentence: TypeAlias = str | Sequence[str]
-Singles: TypeAlias = Annotated[Array, types.Array(types.float32, 1, "C", readonly=True)]
 
 UNITS = ("word", "character", "text")
 # Every vocabulary opens with these three.
@@ -110,7 +109,7 @@ class SentenceModel(Persistent):
         check_number("count", count, 0, whole=True)
         check_number("temperature", temperature, 0, 1e6)
         check_number("max_length", max_length, 1, whole=True)
-        random, start = np.random.default_rng(random_state), self._framed([prefix])[0][:-1]
+        random, start = seeded(random_state), self._framed([prefix])[0][:-1]
         opening = [word for word in tokens_of([prefix], self.unit).tokens.tolist() if word not in EDGES]
 
         def continuation() -> list[str]:
@@ -135,7 +134,7 @@ class SentenceModel(Persistent):
         def totals_of(batch: Sequence[Sentence]) -> Array:
             ids, bounds = self._framed(batch)
             totals = np.zeros((len(batch), 4))
-            _add_up(ids, self._scores(ids), bounds, totals)
+            add_up(ids, self._scores(ids), bounds, totals)
             return totals
 
         self._check_fitted()
@@ -200,7 +199,7 @@ def looked_up(vocabulary: Vocabulary, tokens: Strings, unknown: int) -> Array:
 def framed(ids: Array, bounds: Array, keep_empty: bool = True) -> tuple[Array, Array]:
     """Each sentence between <s> and </s>, and the new bounds. A sentence may bring its own; others are unknown."""
     out, new_bounds = np.empty(len(ids) + 2 * len(bounds), np.int32), np.zeros(len(bounds), np.int64)
-    _frame(ids, bounds, keep_empty, out, new_bounds)
+    frame_into(ids, bounds, keep_empty, out, new_bounds)
     return out[: new_bounds[-1]], new_bounds
 
 
@@ -247,8 +246,9 @@ def _drawn(probabilities: Array, temperature: float, random: np.random.Generator
     return int(np.searchsorted(running, (1 - random.random()) * running[-1]))
 
 
+@nestable
 @kernel
-def _frame(ids: Codes, bounds: Positions, keep_empty: bool, out: OutCodes, new_bounds: OutPositions) -> None:
+def frame_into(ids: Codes, bounds: Positions, keep_empty: bool, out: OutCodes, new_bounds: OutPositions) -> None:
     size = 0
     for sentence in range(len(bounds) - 1):
         first, last = bounds[sentence], bounds[sentence + 1]
@@ -263,8 +263,9 @@ def _frame(ids: Codes, bounds: Positions, keep_empty: bool, out: OutCodes, new_b
         new_bounds[sentence + 1] = size
 
 
+@nestable
 @kernel
-def _add_up(ids: Codes, scores: Singles, bounds: Positions, totals: Out2) -> None:
+def add_up(ids: Codes, scores: Singles, bounds: Positions, totals: Out2) -> None:
     for sentence in range(len(bounds) - 1):
         total = known_total = 0.0
         unknown = 0

@@ -1,17 +1,13 @@
 """scikit-learn's protocol for a transformer of texts, without the second that importing scikit-learn takes."""
 
+from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from fisherline.errors import InputError, listing
-from fisherline.models.inputs import check_number
 from fisherline.store.persistent import Persistent
 
 
 class SklearnTransformer(Persistent):
-    random_state: int | None
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameters()}
 
@@ -37,7 +33,10 @@ class SklearnTransformer(Persistent):
         takes = InputTags(one_d_array=True, two_d_array=False, string=True)
         return Tags(None, TargetTags(required=False), TransformerTags(preserves_dtype=[]), input_tags=takes)
 
-    def _generator(self) -> np.random.Generator:
-        if self.random_state is not None:
-            check_number("random_state", self.random_state, 0, whole=True)
-        return np.random.default_rng(self.random_state)
+    def _take_on(self, fitted: dict[str, Any]) -> Self:
+        """Nothing stays of an earlier fit, or of what was worked out from it."""
+        cached = (name for name in dir(type(self)) if isinstance(getattr(type(self), name), cached_property))
+        for name in (*self._saved, *cached):
+            self.__dict__.pop(name, None)
+        self.__dict__.update(fitted)
+        return self

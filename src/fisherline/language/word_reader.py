@@ -8,20 +8,22 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled.jit import OutCodes, OutPositions, kernel
 from fisherline.errors import DataWarning, InputError, RowError
 from fisherline.language.segmenter import Segmenter
 from fisherline.language.segmenter.dictionary import LONGEST_WORD
 from fisherline.models.text_vectorizer import as_texts
 from fisherline.rows.progress import tracked
 from fisherline.rows.threads import ordered_map
-from fisherline.text.characters import UNSPACED, kinds_for, normalized
+from fisherline.text.characters import UNSPACED, kinds_for
 from fisherline.text.strings import Documents, Strings, bounds_of
-from fisherline.text.tokens import split, tokenize_spans
+from fisherline.text.tokens import split, tokenize
 from fisherline.text.vocabulary import UNKNOWN, Vocabulary
 
 _BATCH_SIZE = 1 << 17
@@ -77,7 +79,7 @@ class WordReader:
             return split(as_texts(batch))
         if any(batch):
             self.met_raw_text = True
-        documents = tokenize_spans(normalized(as_texts(batch)), symbols=False)
+        documents = tokenize(as_texts(batch), symbols=False)
         tokens = documents.tokens
         if tokens.chars.max(initial=0) < _HAN[0] or not _is_han(tokens.chars).any():
             return documents
@@ -100,6 +102,8 @@ class WordReader:
             except RowError as error:
                 raise RowError(task[0] + error.row, error.problem) from None
 
+        if type(X) is list and len(X) < 1000 and sum(map(length_hint, X)) < _BATCH_SIZE // 4:
+            return [read((0, X))]
         return tracked(ordered_map(read, _batches(items_of(X))), "Reading texts", None)
 
     def numbered(self, X: Any) -> Iterator[tuple[Vocabulary, Array, Array]]:
@@ -114,9 +118,9 @@ class WordReader:
 
         def known(batch: Documents) -> tuple[Array, Array]:
             ids = words.lookup(batch.tokens)
-            if retry and len(missing := np.flatnonzero(ids == UNKNOWN)):
+            if retry and len(missing := (ids == UNKNOWN).nonzero()[0]):
                 ids[missing] = retry(batch.tokens.take(missing))
-            return ids[ids != UNKNOWN], bounds_of(ids != UNKNOWN)[batch.bounds]
+            return ids[: _drop_unknown(ids, batch.bounds)], batch.bounds
 
         return end_to_end(self._read(X, known))
 
@@ -124,6 +128,8 @@ class WordReader:
 def end_to_end(parts: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
     """Batches of (ids, bounds) as one."""
     ids, bounds = zip(*parts, strict=True)
+    if len(ids) == 1:
+        return ids[0], bounds[0]
     return np.concatenate(ids), bounds_of(np.concatenate(list(map(np.diff, bounds))))
 
 
@@ -131,10 +137,15 @@ def count_matrix(ids: Array, bounds: Array, n_words: int) -> Any:
     """Documents by words, as a SciPy `csr_array`."""
     from scipy.sparse import csr_array
 
-    # By way of columns, which sorts in linear time.
-    matrix = csr_array((np.ones(len(ids)), ids, bounds), shape=(len(bounds) - 1, n_words)).tocsc()
+    matrix = csr_array((np.ones(len(ids)), ids.copy(), bounds.copy()), shape=(len(bounds) - 1, n_words))
+    # By way of columns, which sorts in linear time but visits every word.
+    matrix = matrix.tocsc() if len(ids) > n_words else matrix
     matrix.sum_duplicates()
     return matrix.tocsr()
+
+
+def rereadable(X: Any) -> Any:
+    return list(X) if hasattr(X, "__next__") else X
 
 
 def items_of(X: Any) -> Iterator[Any]:
@@ -156,3 +167,14 @@ def _batches(items: Iterator[Any]) -> Iterator[tuple[int, list[Any]]]:
         sample = [item for item in batch[:: 1 + count // 64] if hasattr(item, "__len__")]
         size = sum(len(item) / (4 if isinstance(item, str) else 1) + 1 for item in sample) / max(len(sample), 1)
         done, count = done + count, min(16 * count, 1 + int(_BATCH_SIZE / (size + 1)))
+
+
+@kernel
+def _drop_unknown(ids: OutCodes, bounds: OutPositions) -> int:
+    size = start = 0
+    for document in range(1, len(bounds)):
+        for at in range(start, bounds[document]):
+            ids[size] = ids[at]
+            size += ids[at] != UNKNOWN
+        start, bounds[document] = bounds[document], size
+    return size

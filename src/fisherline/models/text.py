@@ -10,6 +10,8 @@ from fisherline.arrays import Array, Csr
 from fisherline.errors import InputError
 from fisherline.models.inputs import check_number
 from fisherline.models.learner import ClassLearner
+from fisherline.models.seeds import seeded
+from fisherline.models.text_scores import centred, derived_from, scores_of
 from fisherline.models.text_vectorizer import Vectorizer as Vectorizer
 from fisherline.models.text_vectorizer import as_texts, checked_settings, chosen_features, training_texts
 from fisherline.models.training import Training, class_training
@@ -17,8 +19,7 @@ from fisherline.rows.folds import stratified_folds
 from fisherline.rows.progress import tracked
 from fisherline.rows.source import NOTHING, ArrayRows, Block
 from fisherline.rows.threads import ordered_map
-from fisherline.rules.apply import Output, apply_rule, finish
-from fisherline.rules.derived import Calibrated, LeastCost
+from fisherline.rules.apply import Output, finish
 from fisherline.rules.linear import IMPOSSIBLE, LinearRule
 from fisherline.rules.naive import NaiveRule
 from fisherline.rules.rule import Rule
@@ -27,9 +28,10 @@ from fisherline.solvers.margin import MOST_PASSES, fit_margins
 from fisherline.solvers.sharpness import fit_sharpness
 from fisherline.store.persistent import Deferred
 from fisherline.tables.encoding import Encoded
-from fisherline.text.corpus import map_batches
+from fisherline.text.batches import map_texts
 from fisherline.text.features import Choice, Featurizer, Tally
 from fisherline.text.lexicon import Lexicon
+from fisherline.text.strings import spanned
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,6 +44,7 @@ _CALIBRATION_TEXTS, _MOST_HELD_OUT = 800, 5000
 _USUAL_SHARPNESS = 3.0
 # The worst margin in a last pass is a strict test: these leave the weights within about 1% and 2% of the optimum.
 _TOLERANCE, _FOLD_TOLERANCE = 0.25, 0.5
+_WORTH_THREADS = 30_000
 
 
 @dataclass(slots=True, kw_only=True)
@@ -92,8 +95,7 @@ class TextModel(ClassLearner):
 
     def _check_parameters(self) -> None:
         check_number("C", self.C, 1e-9, 1e9)
-        if self.random_state is not None:
-            check_number("random_state", self.random_state, 0, whole=True)
+        seeded(self.random_state)
         if self.classifier is not None:
             if not isinstance(self.classifier, ClassLearner) or isinstance(self.classifier, TextModel):
                 raise InputError(
@@ -123,11 +125,13 @@ class TextModel(ClassLearner):
             fitted, findings = self._fit_rows(training, X, _TOLERANCE)
             return fitted | {"featurizer_": featurizer}, findings
 
-        results: Any = self._run([fit_all, *(lambda fold=fold: self._fold_scores(training, fold) for fold in folds)])
+        results: Any = self._run(
+            training, [fit_all, *(lambda fold=fold: self._fold_scores(training, fold) for fold in folds)]
+        )
         (fitted, findings), *scores = results
         rule, sharpness = fitted["rule_"], self._sharpness(whole, folds, scores)
         if isinstance(rule, LinearRule):
-            rule, sharpness = _centred(rule, sharpness), 1.0
+            rule, sharpness = centred(rule, sharpness), 1.0
         sample = sample_texts(training.texts, whole.y, whole.weights)
         return {name: fitted[name] for name in ("featurizer_", "converged_", "n_iter_") if name in fitted} | {
             "rule_": rule,
@@ -136,9 +140,9 @@ class TextModel(ClassLearner):
             "_wording": Deferred(wording, *sample, fitted["featurizer_"], rule, len(training.classes)),
         }, findings
 
-    def _run(self, fits: Sequence[Any]) -> list[Any]:
+    def _run(self, training: Any, fits: Sequence[Any]) -> list[Any]:
         """The machine's steps are serial, so its fits run side by side. Other classifiers use threads themselves."""
-        each = ordered_map if self.classifier is None else map
+        each = ordered_map if self.classifier is None and training.tally.counts.size > _WORTH_THREADS else map
         return list(tracked(each(lambda fit: fit(), fits), "Fitting", len(fits)))
 
     def _fit_rows(self, training: Training, X: Csr, tolerance: float) -> tuple[dict[str, Any], list[Finding]]:
@@ -169,7 +173,7 @@ class TextModel(ClassLearner):
         if choice is None or not len(choice.nodes):
             return np.zeros((len(fold), count if count > 2 else 1))
         X = training.tally.rows(choice)
-        return _scores(self._fit_rows(rest, X, _FOLD_TOLERANCE)[0]["rule_"], Csr.of(X.to_scipy()[fold]))
+        return scores_of(self._fit_rows(rest, X, _FOLD_TOLERANCE)[0]["rule_"], _rows_at(X, fold))
 
     def _sharpness(self, whole: Block, folds: Sequence[Array], scores: Sequence[Array]) -> float:
         usual = _USUAL_SHARPNESS if self.classifier is None else 1.0
@@ -184,7 +188,7 @@ class TextModel(ClassLearner):
     def out_of_fold_scores(self, training: Training, folds: Sequence[Array]) -> Array:
         """Each text's calibrated scores from a fit without its fold."""
         self._check_parameters()
-        parts = self._run([lambda fold=fold: self._fold_scores(training, fold) for fold in folds])
+        parts = self._run(training, [lambda fold=fold: self._fold_scores(training, fold) for fold in folds])
         whole = training.rows.collect()
         scores = np.zeros((len(whole), parts[0].shape[1]))
         scores[np.concatenate(folds)] = np.concatenate(parts) * self._sharpness(whole, folds, parts)
@@ -197,14 +201,15 @@ class TextModel(ClassLearner):
         self._check_fitted()
 
         def score(texts: Sequence[str]) -> Array:
-            return _scores(self.rule_, self.featurizer_.rows(texts))
+            return scores_of(self.rule_, self.featurizer_.rows(texts))
 
         if isinstance(X, Encoded):
-            scores = _scores(self.rule_, X.X)
+            scores = scores_of(self.rule_, X.X)
         else:
-            scores = np.concatenate(list(map_batches(score, as_texts(X), "Scoring texts")))
-        result = finish(_derived_from(rule, scores * self.sharpness_), output)
-        return result if labels is None else labels[result]
+            parts = map_texts(score, as_texts(X), "Scoring texts")
+            scores = np.concatenate(parts) if parts[1:] else parts[0]
+        result = finish(derived_from(rule, scores if self.sharpness_ == 1 else scores * self.sharpness_), output)
+        return result if labels is None else labels.take(result)
 
     def feature_names(self) -> list[str]:
         self._check_fitted()
@@ -280,7 +285,7 @@ class TextModel(ClassLearner):
         if rule.shape != (count if count > 2 else 1, featurizer.width) or not state["sharpness_"] > 0:
             raise ValueError("the rule does not fit the features and classes")
         if isinstance(rule, LinearRule):
-            rule = LinearRule(np.asfortranarray(rule.weights, np.float64), rule.intercept)
+            rule = LinearRule(np.asfortranarray(rule.weights), rule.intercept.astype(np.float64))
         wording = Wording.restored(state["_wording"], count)
         super().restore(state | {"featurizer_": featurizer, "rule_": rule, "_wording": wording})
 
@@ -291,20 +296,7 @@ class TextModel(ClassLearner):
         return super().__getstate__()
 
 
-def _scores(rule: Rule, X: Any) -> Array:
-    """A batch is too small to repay the copy of the weights that a linear rule's kernel needs."""
-    return rule.scores(X) if isinstance(rule, LinearRule) else apply_rule(rule, X, "scores")
-
-
-def _centred(rule: LinearRule, sharpness: float) -> LinearRule:
-    """What a feature adds to every class alike says nothing. Each feature's weights are left side by side."""
-    weights, intercept = np.multiply(rule.weights, sharpness, order="F", dtype=np.float64), rule.intercept * sharpness
-    if len(weights) > 1:
-        weights -= weights.T @ np.full(len(weights), 1 / len(weights))
-        intercept -= np.median(intercept)
-    return LinearRule(weights, intercept)
-
-
-def _derived_from(rule: Any, scores: Array) -> Array:
-    """A calibration's or a decision's scores, from those of the model's own rule."""
-    return scores if not isinstance(rule, Calibrated | LeastCost) else rule.derive(_derived_from(rule.base, scores))
+def _rows_at(X: Csr, rows: Array) -> Csr:
+    starts = X.starts.view(np.int64)
+    places, bounds = spanned(starts[rows], starts[rows + 1])
+    return Csr(X.values[places], X.columns[places], bounds.view(np.uint64), X.width)

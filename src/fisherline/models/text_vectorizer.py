@@ -16,6 +16,8 @@ from fisherline.text.weighting import WEIGHTINGS
 
 def as_texts(X: Any) -> list[str]:
     """From any sequence of strings, or a frame with one column. A missing value is an empty text."""
+    if type(X) is list and set(map(type, X)) <= {str}:
+        return X.copy()
     if isinstance(X, str | bytes):
         raise InputError("Expected a sequence of texts, and got one string. Put it in a list.")
     if not isinstance(X, list | tuple) and (frame := as_frame(X)) is not None:
@@ -116,6 +118,7 @@ class Vectorizer(Persistent):
         self.max_features = max_features
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Choose the features. Only the weighting "nb" uses `y`."""
         self._fit(X, y, sample_weight)
         return self
 

@@ -9,22 +9,31 @@ only when it first takes part in a mistake, which most never do.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numba import types
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Out, Out2, Out3, OutCodes, OutPositions, Positions, device, inline, kernel
-from fisherline.compiled.key_table import OutTable, Table, home_of, key_table, mixed, slot_of
+from fisherline.compiled.jit import (
+    Codes,
+    Codes2,
+    Out,
+    Out2,
+    Out3,
+    OutCodes,
+    OutPositions,
+    OutSingles2,
+    Positions,
+    Singles2,
+    device,
+    inline,
+    kernel,
+)
+from fisherline.compiled.key_table import OutTable, Table, fetch_home, key_table, mixed, slot_of
 from fisherline.compiled.row_sums import COLUMNS, sum_rows
 from fisherline.compiled.simd import address_of, prefetch
 from fisherline.rows.progress import tracked
 from fisherline.solvers.chains import best_path
-
-Attributes: TypeAlias = Annotated[Array, types.Array(types.int32, 2, "C", readonly=True)]
-Weights: TypeAlias = Annotated[Array, types.Array(types.float32, 2, "C", readonly=True)]
-OutWeights: TypeAlias = Annotated[Array, types.float32[:, ::1]]
 
 # A sequence gives one update, so callers divide longer ones.
 LONGEST_LESSON = 200
@@ -83,10 +92,10 @@ def train_chain(
     links: Array,
     epochs: int,
     margin: float,
-    seed: int | None,
+    random: np.random.Generator,
 ) -> ChainWeights:
     """`links` starts as 0 where one label may follow another, and minus infinity where not."""
-    random, n_labels, longest = np.random.default_rng(seed), len(links) - 1, int(np.diff(bounds).max())
+    n_labels, longest = len(links) - 1, int(np.diff(bounds).max())
     links, link_sums = links.copy(), np.zeros_like(links)
     keys, weights, sums = np.zeros(0, np.int64), np.zeros((1, n_labels), np.float32), np.zeros((1, n_labels))
     table = key_table(keys)
@@ -142,7 +151,7 @@ def _score(attributes: Array, features: Array, table: Array, weights: Array, til
         size = min(_TILE, len(attributes) - first)
         _keys(attributes, first, size, features, tile)
         for entry in range(size * n_features):
-            prefetch(address_of(table) + 16 * np.int64(home_of(table, tile[entry])))
+            fetch_home(table, tile[entry])
         for entry in range(size * n_features):
             tile[entry] = offset = table[slot_of(table, tile[entry]), 1] * n_labels
             prefetch(address_of(weights) + 4 * offset)
@@ -162,11 +171,11 @@ def _score(attributes: Array, features: Array, table: Array, weights: Array, til
 
 @kernel
 def _score_all(
-    attributes: Attributes,
+    attributes: Codes2,
     bounds: Positions,
-    features: Attributes,
+    features: Codes2,
     table: Table,
-    weights: Weights,
+    weights: Singles2,
     tile: OutPositions,
     scores: Out2,
 ) -> None:
@@ -177,17 +186,17 @@ def _score_all(
 
 @kernel
 def _train(
-    attributes: Attributes,
+    attributes: Codes2,
     labels: Codes,
     bounds: Positions,
     order: Positions,
-    features: Attributes,
+    features: Codes2,
     margin: float,
     clock: int,
     count: int,
     table: OutTable,
     keys: OutPositions,
-    weights: OutWeights,
+    weights: OutSingles2,
     sums: Out2,
     stack: Out3,
     link_sums: Out2,

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Floats, Floats3, Out, Out2, OutCodes, Positions, device, kernel
+from fisherline.compiled.jit import Codes, Floats, Floats3, Out, Out2, OutCodes, Positions, device, inline, kernel
 from fisherline.errors import InputError
 
 # A step costs the square of this.
 MAX_STATES = 2_000
 
+# With so few, trying every link is quicker than ruling some out.
+_FEW_LABELS = 4
 _NO_CONTEXTS = np.empty(0, np.int32)
 
 
@@ -94,6 +96,12 @@ def _decode(
     return total
 
 
+@inline
+def _larger(a: float, b: float) -> float:
+    """One instruction, where `max` also looks out for NaN."""
+    return a if a > b else b
+
+
 @device
 def best_path(scores: Array, links: Array, contexts: Array, ceilings: Array, reach: Array, labels: Array) -> float:
     """Fill `labels` and return their score. No link from label k is above ceilings[k].
@@ -106,6 +114,13 @@ def best_path(scores: Array, links: Array, contexts: Array, ceilings: Array, rea
         scores[0, k] += links[0, edge, k]
     for t in range(length - 1):
         context = np.uint32(contexts[t] if len(contexts) else 0)
+        if edge <= _FEW_LABELS:
+            for k in range(edge):
+                top = scores[t, 0] + links[context, 0, k]
+                for before in range(1, edge):
+                    top = _larger(scores[t, before] + links[context, before, k], top)
+                scores[t + 1, k] += top
+            continue
         top, leader = scores[t, 0], 0
         for k in range(1, edge):
             top, leader = (scores[t, k], k) if scores[t, k] > top else (top, leader)
@@ -113,13 +128,23 @@ def best_path(scores: Array, links: Array, contexts: Array, ceilings: Array, rea
         for k in range(edge):
             reach[k] = top + links[context, np.uint32(leader), k]
             floor = reach[k] if reach[k] < floor else floor
+        a = b = c = d = np.uint32(0)
+        waiting = 0
         for before in range(edge):
-            so_far = scores[t, before]
             # Most labels are so far behind the leader that even their best link cannot beat its worst.
-            if (so_far + ceilings[before] > floor) & (before != leader):
-                for k in range(edge):
-                    total = so_far + links[context, before, k]
-                    reach[k] = total if total > reach[k] else reach[k]
+            if (scores[t, before] + ceilings[before] > floor) & (before != leader):
+                a, b, c, d, waiting = np.uint32(before), a, b, c, waiting + 1
+                if waiting == 4:
+                    p, q, r, s, waiting = scores[t, a], scores[t, b], scores[t, c], scores[t, d], 0
+                    for k in range(edge):
+                        first = _larger(p + links[context, a, k], q + links[context, b, k])
+                        second = _larger(r + links[context, c, k], s + links[context, d, k])
+                        reach[k] = _larger(_larger(first, second), reach[k])
+        for _ in range(waiting):
+            p = scores[t, a]
+            for k in range(edge):
+                reach[k] = _larger(p + links[context, a, k], reach[k])
+            a, b = b, c
         for k in range(edge):
             scores[t + 1, k] += reach[k]
     after, score = edge, 0.0

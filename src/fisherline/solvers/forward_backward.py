@@ -59,23 +59,38 @@ def forward_backward(start: Any, transitions: Any, log_likelihoods: Any) -> Post
 
 
 def expected_counts(
-    start: Array, transitions: Array, evidence: Evidence, rows: Array, bounds: Array, backward: bool = True
+    start: Array,
+    transitions: Array,
+    evidence: Evidence,
+    rows: Array,
+    bounds: Array,
+    backward: bool = True,
+    by_step: bool = False,
 ) -> Posterior:
     """Sums over the sequences rows[bounds[i] : bounds[i + 1]], with one row of `states` for each row of evidence.
 
-    Without `backward`, only the log-likelihood is found.
+    With `by_step` it has one for each step. Without `backward`, only the log-likelihood is found.
     """
     n_states, width = len(start), evidence.ratios.shape[1]
-    longest = int(np.diff(bounds).max(initial=0))
+    longest = int((bounds[1:] - bounds[:-1]).max(initial=0))
     onward, reverse, pairs = np.zeros((3, width, width))
     onward[:n_states, :n_states], reverse[:n_states, :n_states] = transitions, transitions.T
-    states, first = np.zeros(evidence.logs.shape), np.zeros(n_states)
+    places = np.arange(len(rows), dtype=np.int32) if by_step else rows
+    states, first = np.zeros((len(rows if by_step else evidence.logs), n_states)), np.zeros(n_states)
     forward, unsafe = np.empty((longest, width)), np.zeros(len(bounds) - 1, np.int32)
-    chain = (start, onward, reverse, evidence.ratios, evidence.peaks, rows, bounds, backward)
+    chain = (start, onward, reverse, evidence.ratios, evidence.peaks, rows, places, bounds, backward)
     total = _scaled(*chain, forward, np.empty(longest), np.zeros((_TILE + 1, width)), states, pairs, first, unsafe)
     counts = pairs[:n_states, :n_states] * transitions
     if unsafe.any():
-        chain_in_logs = (log_links(start, transitions), evidence.logs, rows, bounds, np.flatnonzero(unsafe), backward)
+        chain_in_logs = (
+            log_links(start, transitions),
+            evidence.logs,
+            rows,
+            places,
+            bounds,
+            np.flatnonzero(unsafe),
+            backward,
+        )
         total += _in_logs(*chain_in_logs, forward, np.empty((2, n_states)), states, counts, first)
     return Posterior(total, states, counts, first)
 
@@ -133,7 +148,15 @@ def _forward(
 
 @device
 def _backward(
-    reverse: Array, ratios: Array, rows: Array, forward: Array, scales: Array, work: Array, states: Array, pairs: Array
+    reverse: Array,
+    ratios: Array,
+    rows: Array,
+    places: Array,
+    forward: Array,
+    scales: Array,
+    work: Array,
+    states: Array,
+    pairs: Array,
 ) -> None:
     """Add to `states` and to `pairs`, which times the transitions gives their expected counts.
 
@@ -150,7 +173,7 @@ def _backward(
             for k in range(width):
                 work[_TILE, k] = scale
         for k in range(n_states):
-            states[row, k] += forward[t, k] * work[_TILE, k]
+            states[places[t], k] += forward[t, k] * work[_TILE, k]
         for k in range(width):
             work[slot, k] = ratios[row, k] * work[_TILE, k] * earlier
             work[_TILE, k] = 0.0
@@ -163,7 +186,7 @@ def _backward(
                     block_4_by_8(sources, work, pairs, state, column, 0, 0)
     for k in range(n_states):
         forward[0, k] *= work[_TILE, k] if last else scales[0]
-        states[rows[0], k] += forward[0, k]
+        states[places[0], k] += forward[0, k]
 
 
 @kernel
@@ -174,6 +197,7 @@ def _scaled(
     ratios: Floats2,
     peaks: Floats,
     rows: Codes,
+    places: Codes,
     bounds: Positions,
     backward: bool,
     forward: Out2,
@@ -193,7 +217,7 @@ def _scaled(
             continue
         total += likelihood
         if backward and len(steps):
-            _backward(reverse, ratios, steps, forward, scales, work, states, pairs)
+            _backward(reverse, ratios, steps, places[bounds[sequence] :], forward, scales, work, states, pairs)
             for k in range(len(first)):
                 first[k] += forward[0, k]
     return total
@@ -215,6 +239,7 @@ def _in_logs(
     links: Floats2,
     logs: Floats2,
     rows: Codes,
+    places: Codes,
     bounds: Positions,
     sequences: Positions,
     backward: bool,
@@ -248,7 +273,7 @@ def _in_logs(
             mass = _log_dot(forward[t], behind)
             for k in range(n_states):
                 posterior = math.exp(forward[t, k] + behind[k] - mass)
-                states[steps[t], k] += posterior
+                states[places[bounds[sequence] + t], k] += posterior
                 first[k] += posterior * (t == 0)
                 for after in range(n_states * more):
                     if links[k, after] > -np.inf:

@@ -23,6 +23,7 @@ from fisherline.summaries.moments import Moments, block_moments
 FORMS = ("full", "tied", "diag", "spherical")
 
 _FLOOR = 1e-6
+_WORTH_KERNELS = 1 << 13
 _CHUNK_SCORES = 1 << 17
 # A share this small changes no sum in double precision, and the moments skip a row of weight 0.
 _NEGLIGIBLE = 1e-17
@@ -64,12 +65,32 @@ def default_floor(variances: Array) -> Array:
 
 def soft_moments(block: Block, memberships: Array, form: str) -> Moments:
     """Row k of `memberships` holds the rows' weights in component k."""
+    if form not in ("full", "tied") and not isinstance(block.X, Csr):
+        # Measuring from one row keeps a constant column exact.
+        anchor = block.X[0].astype(np.float64)
+        counts, (means, scatter) = memberships.sum(axis=1), np.zeros((2, len(memberships), len(anchor)))
+        _diagonal_moments(np.subtract(block.X.T, anchor[:, None], order="C"), memberships, counts, means, scatter)
+        return Moments(counts, (means + anchor) * (counts > 0)[:, None], scatter, "diagonal")
     spread = "class" if form in ("full", "tied") else "diagonal"
     parts = [block_moments(replace(block, weights=weights), 1, spread) for weights in memberships]  # type: ignore[arg-type]
     counts, means, scatter = (
         np.concatenate([getattr(m, name) for m in parts]) for name in ("counts", "means", "scatter")
     )
     return Moments(counts, means, scatter, parts[0].spread)
+
+
+@kernel
+def _diagonal_moments(columns: Floats2, memberships: Floats2, counts: Floats, means: Out2, scatter: Out2) -> None:
+    for j in range(len(columns)):
+        for k in range(len(counts)):
+            total = squares = 0.0
+            for i in range(columns.shape[1]):
+                total += memberships[k, i] * columns[j, i]
+            means[k, j] = mean = total / counts[k] if counts[k] > 0 else 0.0
+            for i in range(columns.shape[1]):
+                gap = columns[j, i] - mean
+                squares += memberships[k, i] * gap * gap
+            scatter[k, j] = squares
 
 
 @dataclass(frozen=True)
@@ -84,11 +105,16 @@ class _Expected:
 def expect(rows: Rows, gaussians: Gaussians) -> tuple[float, Moments]:
     """The mean log-likelihood of a row, and the soft moments. The blocks' class codes must all be 0."""
     rule, (count, width) = gaussians.rule(), gaussians.means.shape
-    score, height = rule.compiled(isinstance(rows.collect().X, Csr)), max(4096, _CHUNK_SCORES // count)
+    X = rows.collect().X
+    few = not isinstance(X, Csr) and X.size * rule.effort < _WORTH_KERNELS
+    # At a power of two, the rows of `memberships` would all fall in the same sets of the cache.
+    score, height = rule.scores if few else rule.compiled(isinstance(X, Csr)), max(4096, _CHUNK_SCORES // count) + 8
 
     def visit_chunk(chunk: Block) -> _Expected:
         memberships, spare = np.empty((count, len(chunk))), np.empty((2, len(chunk)))
-        total = _share_out(score(chunk.X), chunk.row_weights(), memberships, *spare)
+        with np.errstate(all="ignore"):
+            scores = np.ascontiguousarray(score(chunk.X))
+        total = _share_out(scores, chunk.row_weights(), memberships, *spare)
         return _Expected(total, soft_moments(chunk, memberships, gaussians.form))
 
     def visit(block: Block) -> _Expected:

@@ -6,7 +6,7 @@ A step solves exactly for one row's dual variable a_i >= 0, and keeps w = sum_i 
 sixteen classes share a cache line, so one visit to a row steps for all of them.
 """
 
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -15,12 +15,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fisherline.arrays import Array, Csr
-from fisherline.compiled.jit import Codes, Data, Floats, Out, Out2, Positions, kernel
+from fisherline.compiled.jit import Codes, Data, Floats, Out, Out2, OutSingles, Positions, kernel
 from fisherline.compiled.products import aligned_zeros
 from fisherline.rows.threads import ordered_map
 from fisherline.rules.linear import LinearRule
-
-Singles: TypeAlias = Annotated[Array, types.float32[::1]]
 
 # The intercept is the weight of a constant feature with this square, which suits rows of unit length.
 BIAS = 0.1
@@ -60,7 +58,7 @@ def fit_margins(X: Csr, codes: Array, n_classes: int, costs: Array, tolerance: f
     classes = range(1, 2) if n_classes == 2 else range(n_classes)
     groups = [classes[first : first + _GROUP] for first in range(0, len(classes), _GROUP)]
     weights, intercepts, passes, converged = zip(*(ordered_map if groups[1:] else map)(fit_group, groups), strict=True)
-    rule = LinearRule(np.concatenate(weights, axis=1, dtype=np.float64).T, np.concatenate(intercepts))
+    rule = LinearRule(np.concatenate(weights, axis=1).T, np.concatenate(intercepts))
     return Margins(rule, max(passes), all(converged))
 
 
@@ -123,11 +121,11 @@ def _sweep(
     first_class: int,
     ridges: Floats,
     curvatures: Floats,
-    weights: Singles,
+    weights: OutSingles,
     intercept: Out,
     duals: Out2,
     slack: Out,
-    lanes: Singles,
+    lanes: OutSingles,
 ) -> float:
     """One step for each row in `order`. Returns the largest projected gradient, and notes each row's least gradient."""
     values, columns, starts, _ = X

@@ -13,22 +13,8 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.elementary import log
-from fisherline.compiled.jit import Codes, Out, Positions, kernel
-from fisherline.compiled.lanes import (
-    STEP,
-    OutSingles2,
-    Singles,
-    Singles2,
-    fma,
-    lane,
-    larger,
-    load,
-    padded_rows,
-    spread,
-    store,
-    total,
-    totals,
-)
+from fisherline.compiled.jit import Codes, Out, OutSingles2, Positions, Singles, Singles2, kernel
+from fisherline.compiled.lanes import STEP, fma, lane, larger, load, padded_rows, spread, store, total, totals
 from fisherline.compiled.simd import address_of
 from fisherline.rows.threads import ordered_map
 from fisherline.solvers.em import Climb, run_em

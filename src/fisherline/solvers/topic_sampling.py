@@ -14,12 +14,10 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.draws import first_count, random_share
-from fisherline.compiled.jit import Codes, OutCodes, OutPositions, inline, kernel
+from fisherline.compiled.jit import Codes, OutCodes, OutPositions, OutSingles2, Singles, inline, kernel
 from fisherline.compiled.lanes import (
     STEP,
     WIDTH,
-    OutSingles2,
-    Singles,
     claim,
     fma,
     lane,

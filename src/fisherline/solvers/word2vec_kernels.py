@@ -7,12 +7,10 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.draws import random_bits, random_share
-from fisherline.compiled.jit import Codes, OutCodes, OutPositions, Positions, inline, kernel
+from fisherline.compiled.jit import Codes, OutCodes, OutPositions, OutSingles2, Positions, Singles, inline, kernel
 from fisherline.compiled.lanes import (
     STEP,
     WIDTH,
-    OutSingles2,
-    Singles,
     claim,
     exp_negative,
     fma,

@@ -1,24 +1,16 @@
 """Raw texts as numbered tokens, made a batch at a time on the thread pool."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.rows.progress import tracked
-from fisherline.rows.threads import ordered_map, thread_count
+from fisherline.text.batches import map_texts
 from fisherline.text.characters import UNSPACED, kinds_for
 from fisherline.text.strings import Strings, bounds_of, grouped
 from fisherline.text.tokens import tokenize
 from fisherline.text.vocabulary import Vocabulary
-
-T = TypeVar("T")
-
-# Each batch looks up its distinct words afresh, so batches are as large as the cache allows, in pairs for the threads.
-_BATCH_CHARACTERS, _WORTH_THREADS = 3 << 18, 1 << 16
 
 # No token can be spelled like these, since "<" is a token by itself.
 EDGES = ("<s>", "</s>")
@@ -38,10 +30,10 @@ class Corpus:
             documents = tokenize(batch, lowercase)
             return cls(*Vocabulary.fit(documents.tokens), documents.bounds)
 
-        parts = list(map_batches(read, texts, "Reading texts"))
+        parts = map_texts(read, texts, "Reading texts")
         if len(parts) == 1:
             return parts[0]
-        words, numbers = Vocabulary.fit(_concatenated([part.words.strings for part in parts]))
+        words, numbers = Vocabulary.fit(Strings.concatenated([part.words.strings for part in parts]))
         renumberings = np.split(numbers, np.cumsum([len(part.words) for part in parts[:-1]]))
         ids = np.concatenate([new.take(part.ids) for new, part in zip(renumberings, parts, strict=True)])
         return cls(words, ids, bounds_of(np.concatenate([np.diff(part.bounds) for part in parts])))
@@ -51,7 +43,7 @@ class Corpus:
 
     def with_edges(self) -> "Corpus":
         """Each text between the two EDGES, so that n-grams can tell how it opens and closes."""
-        words = Vocabulary(_concatenated([self.words.strings, Strings.of(EDGES)]))
+        words = Vocabulary(Strings.concatenated([self.words.strings, Strings.of(EDGES)]))
         bounds = self.bounds + 2 * np.arange(len(self.bounds))
         ids, inner = np.empty(bounds[-1], np.int32), np.ones(bounds[-1], bool)
         inner[bounds[:-1]] = inner[bounds[1:] - 1] = False
@@ -69,23 +61,3 @@ def joined(words: Vocabulary, ids: Array, bounds: Array) -> list[str]:
     unspaced = (word_kinds(words.strings) == UNSPACED)[ids]
     glue = np.where(unspaced | np.roll(unspaced, 1), "", " ").astype(object)
     return ["".join(run).lstrip(" ") for run in grouped((glue + words.words[ids]).tolist(), bounds)]
-
-
-def map_batches(function: Callable[[Sequence[str]], T], texts: Sequence[str], label: str) -> Iterable[T]:
-    """`function` of consecutive batches of the texts, of which there is at least one."""
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-    if not len(ends) or ends[-1] < _WORTH_THREADS:
-        return [function(texts)]
-    count = max(thread_count(), 2 * -(-ends[-1] // (2 * _BATCH_CHARACTERS)))
-    batch_of = (ends - 1) * min(count, ends[-1] // (_WORTH_THREADS // 2)) // ends[-1]
-    cuts = [0, *(np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1).tolist(), len(texts)]
-    return tracked(ordered_map(function, (texts[start:stop] for start, stop in pairwise(cuts))), label, len(cuts) - 1)
-
-
-def _concatenated(parts: Sequence[Strings]) -> Strings:
-    shifts = np.repeat(bounds_of([len(part.chars) for part in parts])[:-1], [len(part) for part in parts])
-    return Strings(
-        np.concatenate([part.chars for part in parts]),
-        np.concatenate([part.starts for part in parts]) + shifts,
-        np.concatenate([part.stops for part in parts]) + shifts,
-    )

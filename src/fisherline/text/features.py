@@ -12,7 +12,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fisherline.arrays import Array, Csr, stacked
-from fisherline.text.corpus import Corpus, joined, map_batches
+from fisherline.text.batches import map_texts
+from fisherline.text.characters import normalized
+from fisherline.text.corpus import Corpus, joined
+from fisherline.text.feature_rows import RowMaker
 from fisherline.text.ngrams import ABSENT, Ngrams
 from fisherline.text.occurrences import Occurrences, Spellings
 from fisherline.text.strings import Strings
@@ -131,18 +134,18 @@ class Featurizer:
 
     def transform(self, texts: Sequence[str]) -> Csr:
         """Values are float32. A row's columns are distinct but not sorted."""
-        parts = list(map_batches(self.rows, texts, "Reading texts"))
+        parts = map_texts(self.rows, texts, "Reading texts")
         return parts[0] if len(parts) == 1 else cast(Csr, stacked([*parts]))
 
     def rows(self, texts: Sequence[str]) -> Csr:
         """`transform` as one batch."""
-        return self.weighted(self.occurrences(texts).counts())
+        return self._row_maker(normalized(texts, self.settings.lowercase))
 
     def weighted(self, counts: Csr) -> Csr:
         return weighted(counts, self.settings.weighting, self.scales)
 
-    def occurrences(self, texts: Sequence[str]) -> Occurrences:
-        corpus = self.settings.read(texts)
+    def occurrences(self, corpus: Corpus) -> Occurrences:
+        """Where the features of `rows` are, in what `settings.read` gives."""
         gram_columns, piece_columns = self._columns
         grams = self.grams.find(self.words.lookup(corpus.words.strings).take(corpus.ids), corpus.bounds)
         spellings = _spellings(corpus, self.settings)
@@ -177,6 +180,12 @@ class Featurizer:
         if self.settings.weighting not in WEIGHTINGS or max(self.grams.longest, self.pieces.longest) > LONGEST_NGRAM:
             raise ValueError("the settings are unknown")
         return self
+
+    @cached_property
+    def _row_maker(self) -> RowMaker:
+        known = self.occurrences(Corpus(self.words, np.empty(0, np.int32), np.zeros(1, np.int64)))
+        columns = _columns(self.nodes, len(self.grams) + len(self.pieces))
+        return RowMaker(self.words, (self.grams, self.pieces), columns, known, self.scales, self.settings)
 
     @cached_property
     def _columns(self) -> tuple[Array, ...]:

@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import kernel
+from fisherline.compiled.jit import kernel, nestable
 from fisherline.text.strings import Chars, OutChars
 
 _PLANE = 0x10000
@@ -15,7 +15,7 @@ _LAST_ALPHABET = 0x2000
 
 
 @functools.cache
-def _table(lowercase: bool) -> Array:
+def folding_table(lowercase: bool) -> Array:
     table = np.arange(_PLANE, dtype=np.uint32)
     for point in _WIDTH_FORMS:
         if len(form := unicodedata.normalize("NFKC", chr(point))) == 1:
@@ -31,11 +31,12 @@ def _table(lowercase: bool) -> Array:
 def folded(chars: Array, lowercase: bool = False) -> Array:
     """Code points with full- and half-width forms, and the curly apostrophe, replaced by the ordinary ones."""
     result = np.empty(len(chars), np.uint32)
-    _translate(chars, _table(lowercase), result)
+    translate(chars, folding_table(lowercase), result)
     return result
 
 
+@nestable
 @kernel
-def _translate(chars: Chars, table: Chars, result: OutChars) -> None:
+def translate(chars: Chars, table: Chars, result: OutChars) -> None:
     for i in range(len(chars)):
-        result[i] = table[chars[i]] if chars[i] < _PLANE else chars[i]
+        result[i] = table[chars[i]] if chars[i] < len(table) else chars[i]

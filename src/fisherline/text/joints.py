@@ -6,8 +6,8 @@
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Positions, inline, kernel
-from fisherline.text.characters import DIGIT, LETTER, MARK, SPACE, UNSPACED, Bytes, OutBytes, kinds_for
+from fisherline.compiled.jit import Bytes, OutBytes, Positions, inline, kernel, nestable
+from fisherline.text.characters import DIGIT, LETTER, MARK, SPACE, UNSPACED, kinds_for
 from fisherline.text.strings import Chars
 
 # An EDGE is the start or end of a text.
@@ -24,7 +24,7 @@ def joints_of(chars: Array, plain: Array, bounds: Array, whole_runs: bool) -> Ar
     letters and digits of spaced scripts stay together, as do "3.14", "1,000", "50%", "don't" and "a@b.org".
     """
     joints = np.empty(len(chars) + 1, np.uint8)
-    _mark(chars, plain, bounds, kinds_for(plain), whole_runs, joints)
+    mark_joints(chars, plain, bounds, kinds_for(plain), whole_runs, joints)
     joints[bounds] = EDGE
     return joints
 
@@ -48,8 +48,11 @@ def _digits_from(plain: Array, kinds: Array, start: int, stop: int) -> int:
     return at - start
 
 
+@nestable
 @kernel
-def _mark(chars: Chars, plain: Chars, bounds: Positions, kinds: Bytes, whole_runs: bool, joints: OutBytes) -> None:
+def mark_joints(
+    chars: Chars, plain: Chars, bounds: Positions, kinds: Bytes, whole_runs: bool, joints: OutBytes
+) -> None:
     for text in range(len(bounds) - 1):
         stop, before, previous, bridged, half_flag = bounds[text + 1], SPACE, 0, False, False
         for at in range(bounds[text], stop):

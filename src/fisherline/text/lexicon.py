@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Floats, Out, OutPositions, kernel
-from fisherline.text.characters import UNSPACED, OutBytes
+from fisherline.compiled.jit import Codes2, Floats, Out, OutBytes, OutPositions, kernel
+from fisherline.text.characters import UNSPACED
 from fisherline.text.corpus import Corpus, word_kinds
 from fisherline.text.ngrams import ABSENT, Ngrams
-from fisherline.text.occurrences import Codes2
 
 _LONGEST_WORD = 4
 # The worth of a character, and of two, that the lexicon lacks. Most rare words have two characters.

@@ -12,8 +12,8 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Codes, OutCodes, OutPositions, Positions, inline, kernel
+from fisherline.compiled.key_table import table_size
 from fisherline.errors import InputError
-from fisherline.text.vocabulary import table_size
 
 ABSENT = ROOT = -1
 _MOST_NODES = 1_000_000_000

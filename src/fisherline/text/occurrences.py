@@ -3,22 +3,29 @@
 A feature is an n-gram of tokens, or a piece: an n-gram of the characters in one word.
 """
 
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from fisherline.arrays import Array, Csr
-from fisherline.compiled.jit import Codes, Data, Floats2, Out, Out2, OutPositions, Positions, inline, kernel
+from fisherline.compiled.jit import (
+    Codes,
+    Codes2,
+    Data,
+    Out,
+    Out2,
+    OutPositions,
+    OutSingles,
+    Positions,
+    inline,
+    kernel,
+)
 from fisherline.text.characters import MARK
 from fisherline.text.corpus import Corpus, word_kinds
 from fisherline.text.strings import OutChars, Strings, bounds_of
 
-Codes2: TypeAlias = Annotated[Array, types.Array(types.int32, 2, "C", readonly=True)]
-OutSingles: TypeAlias = Annotated[Array, types.float32[::1]]
-
 # Anything longer is encoded data or the like, whose pieces would be many and mean nothing.
-_LONGEST_SPELLED = 100
+LONGEST_SPELLED = 100
 
 
 class Spellings(NamedTuple):
@@ -29,7 +36,7 @@ class Spellings(NamedTuple):
 
     @classmethod
     def of(cls, words: Strings) -> "Spellings":
-        spelled = (word_kinds(words) >= MARK) & (words.lengths <= _LONGEST_SPELLED)
+        spelled = (word_kinds(words) >= MARK) & (words.lengths <= LONGEST_SPELLED)
         packed = words.take(np.flatnonzero(spelled)).compact()
         padded = Strings(np.append(np.uint32(0), packed.chars), packed.starts, packed.stops + 1).compact()
         return cls(padded.chars.view(np.int32), bounds_of((words.lengths + 2) * spelled))
@@ -61,14 +68,14 @@ class Occurrences(NamedTuple):
         _count(corpus.ids, corpus.bounds, self.grams, self.pieces, self.piece_bounds, latest, counts, columns, starts)
         return Csr(counts[: starts[-1]], columns[: starts[-1]], starts.view(np.uint64), self.width)
 
-    def credits(self, shares: Csr, weights: Array, rows: Array) -> Array:
+    def credits(self, shares: Csr) -> Array:
         """What each of `grams` adds to its text's score; a word's pieces are added to its 1-gram.
 
-        `shares` holds a feature's value over its count, and text d is scored by weights[:, rows[d]].
+        `shares` holds what each occurrence of a feature adds to a text's score.
         """
         credits, corpus = np.zeros(self.grams.shape), self.corpus
         found = self.grams, self.pieces, self.piece_bounds
-        _credit(shares, corpus.ids, corpus.bounds, *found, weights, rows, np.zeros(self.width), credits)
+        _credit(shares, corpus.ids, corpus.bounds, *found, np.zeros(self.width), credits)
         return credits
 
 
@@ -118,15 +125,13 @@ def _credit(
     grams: Codes2,
     pieces: Codes,
     piece_bounds: Positions,
-    weights: Floats2,
-    rows: Positions,
     each: Out,
     credits: Out2,
 ) -> None:
     values, columns, starts, _ = shares
     for text in range(len(bounds) - 1):
         for entry in range(starts[text], starts[text + 1]):
-            each[columns[entry]] = values[entry] * weights[columns[entry], rows[text]]
+            each[columns[entry]] = values[entry]
         for at in range(bounds[text], bounds[text + 1]):
             for n in range(len(grams)):
                 if grams[n, at] >= 0:

@@ -16,7 +16,7 @@ from fisherline.text.corpus import Corpus, joined, word_kinds
 from fisherline.text.features import Featurizer
 from fisherline.text.lexicon import Lexicon
 from fisherline.text.ngrams import Ngrams
-from fisherline.text.strings import bounds_of
+from fisherline.text.strings import spanned
 
 # A pair is a phrase if its own part is this share of the stronger word's, or the second share and contradicts a word.
 _ADDS, _CONTRADICTS = 0.7, 0.3
@@ -55,17 +55,17 @@ class Phrases:
         return joined(self.corpus.words, *self._tokens(chosen))
 
     def _tokens(self, chosen: Array | slice) -> tuple[Array, Array]:
-        starts, lengths = self.starts[chosen], (self.stops - self.starts)[chosen]
-        bounds = bounds_of(lengths)
-        return self.corpus.ids[np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)], bounds
+        places, bounds = spanned(self.starts[chosen], self.stops[chosen])
+        return self.corpus.ids[places], bounds
 
 
 def phrases_of(texts: Sequence[str], featurizer: Featurizer, lexicon: Lexicon, weights: Array, rows: Array) -> Phrases:
     """Text d is scored by weights[rows[d]]. Its parts add up to that score, but for the intercept."""
-    occurrences = featurizer.occurrences(texts)
+    occurrences = featurizer.occurrences(featurizer.settings.read(texts))
     corpus, counts = occurrences.corpus, occurrences.counts()
-    shares = counts._replace(values=featurizer.weighted(counts).values / counts.values.astype(np.float64))
-    credits = occurrences.credits(shares, np.ascontiguousarray(weights.T), rows)
+    shares = featurizer.weighted(counts).values / counts.values.astype(np.float64)
+    shares *= weights[np.repeat(rows, np.diff(counts.starts).astype(np.int64)), counts.columns]
+    credits = occurrences.credits(counts._replace(values=shares))
     begins = lexicon.word_starts(corpus)
     begins[_pair_joins(corpus, credits, begins)] = False
     opens, closes = corpus.bounds[:-1], corpus.bounds[1:] - 1

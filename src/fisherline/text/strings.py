@@ -1,8 +1,9 @@
 """Many strings as spans of one array of code points, which is the form that kernels read."""
 
+from codecs import utf_32_le_decode, utf_32_le_encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -14,26 +15,38 @@ from fisherline.errors import InputError
 
 Chars: TypeAlias = Annotated[Array, types.Array(types.uint32, 1, "C", readonly=True)]
 OutChars: TypeAlias = Annotated[Array, types.uint32[::1]]
+# What `encoded` gives. A kernel takes it sooner than Python could make an array of it.
+Utf32: TypeAlias = Annotated[bytes, types.Bytes(types.uint8, 1, "C", readonly=True)]
+
+
+def encoded(text: str) -> bytes:
+    return utf_32_le_encode(text, "surrogatepass")[0]
 
 
 def code_points(text: str) -> Array:
     """A read-only uint32 array. Any string has one, even with lone surrogates."""
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    return np.frombuffer(encoded(text), np.uint32)
 
 
 def text_of(chars: Array) -> str:
     """The inverse of `code_points`."""
-    return str(np.ascontiguousarray(chars).data, "utf-32-le", "surrogatepass")
+    return utf_32_le_decode(np.ascontiguousarray(chars).data, "surrogatepass", True)[0]
 
 
 def bounds_of(lengths: Array | Sequence[int]) -> Array:
     """0 and the running totals, so that item i is bounds[i]:bounds[i + 1]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
-@dataclass(frozen=True)
+def spanned(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Every position in the spans, one span after another, and the spans' bounds among those."""
+    bounds = bounds_of(stops - starts)
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], stops - starts), bounds
+
+
+@dataclass(slots=True)
 class Strings:
     """String i is chars[starts[i]:stops[i]]. `chars` is uint32, the others int64. Spans may overlap or leave gaps."""
 
@@ -47,18 +60,26 @@ class Strings:
         try:
             return cls._of_joined("\0".join(strings), len(strings), strings)
         except TypeError:
-            raise _not_a_string(strings) from None
+            raise not_a_string(strings) from None
 
     @classmethod
     def _of_joined(cls, joined: str, count: int, strings: Iterable[str]) -> "Strings":
         chars = code_points(joined + "\0" if count else "")
+        if count == 1:
+            return cls(chars, np.zeros(1, np.int64), np.array([len(joined)], np.int64))
         # Finding the separators is several times quicker than asking each string for its length.
-        stops = np.flatnonzero(chars == 0)
+        stops = (chars == 0).nonzero()[0]
         if len(stops) != count:
             stops = np.cumsum(np.fromiter(map(len, strings), np.int64, count) + 1) - 1
         starts = np.zeros(count, np.int64)
         starts[1:] = stops[:-1] + 1
         return cls(chars, starts, stops)
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Strings"]) -> "Strings":
+        shifts = bounds_of([len(part.chars) for part in parts]).tolist()
+        shifted = ((part.chars, part.starts + at, part.stops + at) for part, at in zip(parts, shifts, strict=False))
+        return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -91,7 +112,7 @@ class Strings:
         return [text[start:stop] for start, stop in zip(packed.starts.tolist(), packed.stops.tolist(), strict=True)]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Documents:
     """Lists of tokens (sentences, lines or whole texts): list d is tokens[bounds[d]:bounds[d + 1]]."""
 
@@ -101,17 +122,18 @@ class Documents:
     @classmethod
     def of(cls, lists: Iterable[Sequence[str]]) -> "Documents":
         """From lists of tokens. A string in place of a list is refused, since it would be read letter by letter."""
-        lists = lists if isinstance(lists, list | tuple) else list(lists)
-        if any(issubclass(kind, str | bytes) for kind in set(map(type, lists))):
+        lists = lists if isinstance(lists, (list, tuple)) else list(lists)
+        kinds = set(map(type, lists))
+        if kinds != {list} and any(issubclass(kind, str | bytes) for kind in kinds):
             raise InputError("Expected lists of tokens, such as [['a', 'cat']], and got strings. Split them first.")
         try:
-            bounds = bounds_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+            bounds = np.fromiter(accumulate(map(len, lists), initial=0), np.int64, len(lists) + 1)
         except TypeError:
             raise InputError("Expected lists of tokens, such as [['a', 'cat']].") from None
         try:
             joined = "\0".join(map("\0".join, filter(len, lists)))
         except TypeError:
-            raise _not_a_string(chain.from_iterable(lists)) from None
+            raise not_a_string(chain.from_iterable(lists)) from None
         return cls(Strings._of_joined(joined, int(bounds[-1]), chain.from_iterable(lists)), bounds)
 
     def __len__(self) -> int:
@@ -123,10 +145,12 @@ class Documents:
 
 def grouped(items: list, bounds: Array) -> list[list]:
     """A flat list cut at `bounds`."""
+    if len(bounds) == 2 and bounds[1] - bounds[0] == len(items):
+        return [items]
     return [items[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
-def _not_a_string(items: Iterable[object]) -> InputError:
+def not_a_string(items: Iterable[object]) -> InputError:
     culprit = next((item for item in items if not isinstance(item, str)), items)
     return InputError(f"Expected strings, and got the {type(culprit).__name__} {repr(culprit)[:60]}.")
 

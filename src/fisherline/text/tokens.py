@@ -2,7 +2,7 @@
 
 `tokenize` is for text as people write it. A token is a run of letters and digits ("don't", "3.14" and "mp3" are
 one each), one character of a script without spaces (so Chinese needs no dictionary), or one symbol.
-`split` and `split_lines` are for text that is already tokenised, and change nothing in it.
+`split` is for text that is already tokenised, and changes nothing in it.
 """
 
 from collections.abc import Sequence
@@ -10,40 +10,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import OutPositions, Positions, inline, kernel
-from fisherline.text.characters import DIGIT, LETTER, MARK, SPACE, SYMBOL, Bytes, kinds_for, normalized
+from fisherline.compiled.jit import Bytes, OutPositions, Positions, inline, kernel, nestable
+from fisherline.text.characters import DIGIT, KINDS, LETTER, MARK, SPACE, SYMBOL, normalized
 from fisherline.text.strings import Chars, Documents, Strings, code_points
 
 _APOSTROPHE, _COMMA, _FULL_STOP, _NEWLINE = map(ord, "',.\n")
 _LAST_SPACE = 0x3000
-_IS_SPACE = np.zeros(_LAST_SPACE + 2, np.uint8)
-_IS_SPACE[code_points(" \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000")] = 1
-_IS_SPACE[0x2000:0x200B] = 1
+IS_SPACE = np.zeros(_LAST_SPACE + 2, np.uint8)
+IS_SPACE[code_points(" \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000")] = 1
+IS_SPACE[0x2000:0x200B] = 1
 
 
 def tokenize(texts: Sequence[str], lowercase: bool = True, symbols: bool = True) -> Documents:
     """The tokens of each text after `characters.normalize`. `symbols=False` drops punctuation and emoji."""
-    return tokenize_spans(normalized(texts, lowercase), symbols)
-
-
-def tokenize_spans(texts: Strings, symbols: bool = True) -> Documents:
-    """`tokenize` without normalising: the tokens are spans of the buffer given."""
-    starts, stops, bounds = _room_for(texts)
-    _cut_words(texts.chars, texts.starts, texts.stops, kinds_for(texts.chars), symbols, starts, stops, bounds)
-    return Documents(Strings(texts.chars, starts[: bounds[-1]], stops[: bounds[-1]]), bounds)
+    spans = normalized(texts, lowercase)
+    starts, stops, bounds = _room_for(spans)
+    cut_words(spans.chars, spans.starts, spans.stops, KINDS, symbols, starts, stops, bounds)
+    return Documents(Strings(spans.chars, starts[: bounds[-1]], stops[: bounds[-1]]), bounds)
 
 
 def split(texts: Sequence[str] | Strings) -> Documents:
     """`str.split()` of each text."""
     texts = texts if isinstance(texts, Strings) else Strings.of(texts)
     starts, stops, bounds = _room_for(texts)
-    _cut_at_spaces(texts.chars, texts.starts, texts.stops, _IS_SPACE, starts, stops, bounds)
+    cut_at_spaces(texts.chars, texts.starts, texts.stops, IS_SPACE, starts, stops, bounds)
     return Documents(Strings(texts.chars, starts[: bounds[-1]], stops[: bounds[-1]]), bounds)
-
-
-def split_lines(text: str) -> Documents:
-    """`str.split()` of each line, blank ones included, without making a Python string for a line or a token."""
-    return split(lines_of(text))
 
 
 def lines_of(text: str) -> Strings:
@@ -69,8 +60,9 @@ def _joins(char: int, before: int, after: int) -> bool:
     return (char == _FULL_STOP or char == _COMMA) and before == DIGIT and after == DIGIT  # noqa: SIM109
 
 
+@nestable
 @kernel
-def _cut_words(
+def cut_words(
     chars: Chars,
     text_starts: Positions,
     text_stops: Positions,
@@ -103,8 +95,9 @@ def _cut_words(
         bounds[text + 1] = count
 
 
+@nestable
 @kernel
-def _cut_at_spaces(
+def cut_at_spaces(
     chars: Chars,
     text_starts: Positions,
     text_stops: Positions,

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, OutCodes, OutPositions, Positions, inline, kernel
-from fisherline.compiled.key_table import OutTable, Table, empty_table, home_of, slot_of
-from fisherline.compiled.simd import address_of, prefetch
-from fisherline.text.characters import DIGIT, Bytes, kinds_for
+from fisherline.compiled.jit import Bytes, Codes, OutCodes, OutPositions, Positions, inline, kernel, nestable
+from fisherline.compiled.key_table import OutTable, Table, empty_table, fetch_home, slot_of
+from fisherline.text.characters import DIGIT, kinds_for
 from fisherline.text.joints import CUT, GLUED
 from fisherline.text.strings import Chars, Strings
 
@@ -26,7 +25,7 @@ ANY_DIGIT = 0xFDD0
 _CHAR_BITS = 21
 _FIRST_SLOT = 1 << _CHAR_BITS
 _WORD_BITS = 0xFFFFFFFF
-_AHEAD = 12
+AHEAD = 12
 
 
 class Lattice(NamedTuple):
@@ -62,15 +61,15 @@ class Trie:
             chars = with_any_digit(chars)
         size = len(chars) + 1
         stops, words, walks = np.empty((3, size), np.int32)
-        keys = np.zeros(size + _AHEAD, np.int64)
+        keys = np.zeros(size + AHEAD, np.int64)
         room, count = size, -1
         while count < 0:
             room *= 2
             longer, places = np.empty((3, room), np.int32), np.zeros(size, np.int32)
             found = stops, words, places, *longer
-            count = _walk(chars, joints, self.roots, self.table, self.n_words, walks, keys, *found)
+            count = walk_words(chars, joints, self.roots, self.table, self.n_words, walks, keys, *found)
         edges = np.empty((3, size + count), np.int32)
-        count = _merge(joints, stops, words, places, *longer[:, :count], *edges)
+        count = merge_edges(joints, stops, words, places, *longer[:, :count], *edges)
         return Lattice(*edges[:, :count])
 
 
@@ -107,8 +106,9 @@ def _insert(chars: Chars, starts: Positions, stops: Positions, roots: OutPositio
     return True
 
 
+@nestable
 @kernel
-def _walk(
+def walk_words(
     chars: Chars,
     joints: Bytes,
     roots: Positions,
@@ -144,7 +144,7 @@ def _walk(
             return -1
         walking, alive, depth = alive, 0, depth + 1
         for walk in range(walking):
-            prefetch(address_of(table) + 16 * np.int64(home_of(table, keys[np.uint64(walk + _AHEAD)])))
+            fetch_home(table, keys[np.uint64(walk + AHEAD)])
             at, slot = np.uint64(walks[walk]), slot_of(table, keys[walk])
             value, stop = table[slot, 1], walks[walk] + depth
             word, joint, following = (
@@ -163,8 +163,9 @@ def _walk(
     return count
 
 
+@nestable
 @kernel
-def _merge(
+def merge_edges(
     joints: Bytes,
     piece_stops: Codes,
     piece_words: Codes,

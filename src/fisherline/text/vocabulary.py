@@ -1,13 +1,17 @@
 """Distinct strings and their numbers, found for whole batches in compiled code.
 
-    documents = Documents.of([["a", "cat"], ["a"]])      # or tokens.tokenize(texts), tokens.split_lines(text)
+    documents = Documents.of([["a", "cat"], ["a"]])      # or tokens.tokenize(texts), tokens.split(lines)
     vocabulary, ids = Vocabulary.fit(documents.tokens)   # ids: int32 [0, 1, 0]; documents.bounds: [0, 2, 3]
     vocabulary.lookup(Strings.of(["cat", "dog"]))        # [1, UNKNOWN]
     grouped(vocabulary.decode(ids), documents.bounds)    # the lists again
     Vocabulary.from_arrays(vocabulary.to_arrays())       # the model file's form
 
-Hashes only place a string in the table. Matches are confirmed character by character, so no two words collide.
+The words are in a key table. A short word's key spells it out, so one probe finds it. A long word's key is a negative
+hash, and a match is confirmed character by character, so no two words collide.
 """
+
+# In kernels, NumPy's integer types are casts, which mypy takes for other types than int.
+# mypy: disable-error-code="arg-type, assignment, return-value, operator"
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,13 +19,15 @@ from functools import cached_property
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import OutCodes, OutPositions, Positions, inline, kernel
-from fisherline.text.strings import Chars, Strings, bounds_of, code_points, text_of
+from fisherline.compiled.jit import OutCodes, OutPositions, Positions, inline, kernel, nestable
+from fisherline.compiled.key_table import OutTable, Table, empty_table, fetch_home, home_of, slot_of
+from fisherline.text.strings import Chars, Strings, Utf32, bounds_of, code_points, encoded, not_a_string, text_of
 
 UNKNOWN = -1
 
-_FIRST_SLOTS = 1 << 16
-_EMPTY = -1
+_FIRST_ROOM = 10_000
+_MANY_WORDS = 50_000
+_BLOCK = 32
 
 
 class Vocabulary:
@@ -51,13 +57,14 @@ class Vocabulary:
     def lookup(self, tokens: Strings, unknown: int = UNKNOWN) -> Array:
         """Each token's number (int32), or `unknown`. Releases the GIL."""
         ids = np.empty(len(tokens), np.int32)
-        own = self.strings
-        _look_up(tokens.chars, tokens.starts, tokens.stops, own.chars, own.starts, own.stops, self.table, unknown, ids)
+        look_up(tokens.chars, tokens.starts, tokens.stops, *self.arrays, unknown, ids)
         return ids
 
     def index(self, word: str) -> int:
         """One word's number, or UNKNOWN."""
-        return int(self.lookup(Strings.of([word]))[0])
+        if not isinstance(word, str):
+            raise not_a_string([word])
+        return _index(encoded(word), *self.arrays)
 
     @cached_property
     def words(self) -> Array:
@@ -67,6 +74,9 @@ class Vocabulary:
         return words
 
     def decode(self, ids: Array) -> list[str]:
+        """A few words of a large vocabulary are not worth making a Python string of every one."""
+        if "words" not in self.__dict__ and len(self) > _MANY_WORDS + 10 * len(ids):
+            return self.strings.take(ids).tolist()
         return self.words[ids].tolist()
 
     def take(self, ids: Array) -> "Vocabulary":
@@ -79,13 +89,7 @@ class Vocabulary:
         new = np.flatnonzero(ids == UNKNOWN)
         added, numbers = Vocabulary.fit(tokens.take(new))
         ids[new] = numbers + len(self)
-        old, more, shift = self.strings, added.strings, len(self.strings.chars)
-        both = Strings(
-            np.concatenate([old.chars, more.chars]),
-            np.concatenate([old.starts, more.starts + shift]),
-            np.concatenate([old.stops, more.stops + shift]),
-        )
-        return Vocabulary(both), ids
+        return Vocabulary(Strings.concatenated([self.strings, added.strings])), ids
 
     def to_arrays(self) -> tuple[Array, Array]:
         """The UTF-8 bytes of the words, each followed by a NUL, and their lengths in characters."""
@@ -105,18 +109,15 @@ class Vocabulary:
         return cls(Strings(chars, bounds[:-1], bounds[1:] - 1))
 
     @cached_property
-    def table(self) -> Array:
-        """The hash table, for a kernel of your own to pass to `find`."""
-        return _table_of(self.strings, np.arange(len(self)), table_size(2 * len(self)))
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The spans and the hash table, as `look_up` takes them."""
+        own = self.strings
+        return own.chars, own.starts, own.stops, _table_of(own, np.arange(len(self)), len(self))
 
 
-def table_size(entries: int) -> int:
-    """A power of two that leaves a hash table at most half full."""
-    return 1 << (2 * entries + 1).bit_length()
-
-
-def _table_of(strings: Strings, members: Array, slots: int) -> Array:
-    table = np.full(slots, _EMPTY, np.int64)
+def _table_of(strings: Strings, members: Array, room: int) -> Array:
+    """A value is a word's number plus 1."""
+    table = empty_table(room)
     _place(strings.chars, strings.starts[members], strings.stops[members], table)
     return table
 
@@ -126,22 +127,35 @@ def _number(tokens: Strings) -> tuple[Array, Array]:
     ids = np.empty(len(tokens), np.int32)
     firsts = np.empty(len(tokens), np.int64)
     done = count = 0
-    slots = min(_FIRST_SLOTS, table_size(len(tokens)))
+    room = min(_FIRST_ROOM, len(tokens))
     while done < len(tokens):
-        table = _table_of(tokens, firsts[:count], slots)
+        table = _table_of(tokens, firsts[:count], room)
         done, count = _add(tokens.chars, tokens.starts, tokens.stops, done, count, table, firsts, ids)
-        slots *= 4
+        room *= 4
     return ids, firsts[:count]
 
 
 @inline
-def _hash(chars: Array, start: int, stop: int) -> int:
-    """31 bits. A slot holds them above the word's number, so most mismatches cost no look at the word."""
+def _key(chars: Array, start: int, stop: int) -> int:
+    """Up to seven characters of one byte, or three of 18 bits, under a byte for the length; or else a hash.
+
+    The last character repeats to fill the key, since a loop of a word's own length would be mispredicted.
+    """
+    length, last = stop - start, stop - 1
+    if 0 < length <= 7:
+        key, every = length, 0
+        for k in range(7):
+            char = np.int64(chars[np.uint64(min(start + k, last))])
+            key, every = key << 8 | char, every | char
+        if every < 1 << 8:
+            return key
+        if every < 1 << 18 and length <= 3:
+            ends = np.int64(chars[np.uint64(start)]) << 36 | np.int64(chars[np.uint64(last)])
+            return (length + 8) << 56 | np.int64(chars[np.uint64(min(start + 1, last))]) << 18 | ends
     state = np.uint64(0x243F6A8885A308D3)
-    for k in range(start, stop):
-        state = (state ^ np.uint64(chars[np.uint64(k)])) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(state >> np.uint64(33))  # type: ignore[return-value]
+    for at in range(start, stop):
+        state = (state ^ np.uint64(chars[np.uint64(at)])) * np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(state | np.uint64(1 << 63))
 
 
 @inline
@@ -155,31 +169,31 @@ def _same(chars: Array, start: int, stop: int, other: Array, other_start: int, o
 
 
 @inline
-def find(chars: Array, start: int, stop: int, words: Array, starts: Array, stops: Array, table: Array) -> int:
-    """Inside a kernel: the number of chars[start:stop], or UNKNOWN.
+def _after(slot: int, table: Array) -> int:
+    return (slot + np.uint64(1)) & np.uint64(len(table) - 1)
 
-    The last four arguments are a vocabulary's `strings.chars`, `strings.starts`, `strings.stops` and `table`.
-    """
-    code = _hash(chars, start, stop)
-    mask = len(table) - 1
-    slot = code & mask
-    while table[slot] != _EMPTY:
-        word = table[slot] & 0xFFFFFFFF
-        if table[slot] >> 32 == code and _same(chars, start, stop, words, starts[word], stops[word]):
-            return word
-        slot = (slot + 1) & mask
-    return UNKNOWN
+
+@inline
+def _find(
+    key: int, chars: Array, start: int, stop: int, words: Array, starts: Array, stops: Array, table: Array
+) -> int:
+    slot = slot_of(table, key)
+    while key < 0 and table[slot, 0]:
+        word = np.uint64(table[slot, 1] - 1)
+        if table[slot, 0] == key and _same(chars, start, stop, words, starts[word], stops[word]):
+            break
+        slot = _after(slot, table)
+    return table[slot, 1] - 1
 
 
 @kernel
-def _place(chars: Chars, starts: Positions, stops: Positions, table: OutPositions) -> None:
-    mask = len(table) - 1
+def _place(chars: Chars, starts: Positions, stops: Positions, table: OutTable) -> None:
     for word in range(len(starts)):
-        code = _hash(chars, starts[word], stops[word])
-        slot = code & mask
-        while table[slot] != _EMPTY:
-            slot = (slot + 1) & mask
-        table[slot] = code << 32 | word
+        key = _key(chars, starts[word], stops[word])
+        slot = home_of(table, key)
+        while table[slot, 0]:
+            slot = _after(slot, table)
+        table[slot, 0], table[slot, 1] = key, word + 1
 
 
 @kernel
@@ -189,43 +203,56 @@ def _add(
     stops: Positions,
     done: int,
     count: int,
-    table: OutPositions,
+    table: OutTable,
     firsts: OutPositions,
     ids: OutCodes,
 ) -> tuple[int, int]:
     """Number the tokens from `done` on, until the table is half full. Returns the new `done` and `count`."""
-    mask = len(table) - 1
-    while done < len(starts) and 2 * count < mask:
-        start, stop = starts[done], stops[done]
-        code = _hash(chars, start, stop)
-        slot = code & mask
-        while table[slot] != _EMPTY:
-            if table[slot] >> 32 == code:
-                first = firsts[table[slot] & 0xFFFFFFFF]
-                if _same(chars, start, stop, chars, starts[first], stops[first]):
-                    break
-            slot = (slot + 1) & mask
-        if table[slot] == _EMPTY:
-            table[slot] = code << 32 | count
+    while done < len(starts) and 2 * count < len(table):
+        start, stop = starts[np.uint64(done)], stops[np.uint64(done)]
+        key = _key(chars, start, stop)
+        slot = slot_of(table, key)
+        while key < 0 and table[slot, 0]:
+            first = np.uint64(firsts[np.uint64(table[slot, 1] - 1)])
+            if table[slot, 0] == key and _same(chars, start, stop, chars, starts[first], stops[first]):
+                break
+            slot = _after(slot, table)
+        if table[slot, 0] == 0:
             firsts[count] = done
             count += 1
-        ids[done] = table[slot] & 0xFFFFFFFF
+            table[slot, 0], table[slot, 1] = key, count
+        ids[np.uint64(done)] = table[slot, 1] - 1
         done += 1
     return done, count
 
 
+@nestable
 @kernel
-def _look_up(
+def look_up(
     chars: Chars,
     starts: Positions,
     stops: Positions,
     words: Chars,
     word_starts: Positions,
     word_stops: Positions,
-    table: Positions,
+    table: Table,
     unknown: int,
     ids: OutCodes,
 ) -> None:
-    for i in range(len(starts)):
-        word = find(chars, starts[i], stops[i], words, word_starts, word_stops, table)
-        ids[i] = unknown if word == UNKNOWN else word
+    """A block's slots are on their way from memory while its other keys are worked out."""
+    keys = np.empty(_BLOCK, np.int64)
+    for first in range(0, len(starts), _BLOCK):
+        size = min(_BLOCK, len(starts) - first)
+        for k in range(size):
+            keys[k] = _key(chars, starts[np.uint64(first + k)], stops[np.uint64(first + k)])
+            fetch_home(table, keys[k])
+        for k in range(size):
+            at = np.uint64(first + k)
+            word = _find(keys[k], chars, starts[at], stops[at], words, word_starts, word_stops, table)
+            ids[at] = unknown if word == UNKNOWN else word
+
+
+@kernel
+def _index(word: Utf32, words: Chars, starts: Positions, stops: Positions, table: Table) -> int:
+    chars = np.frombuffer(word, np.uint32)
+    return _find(_key(chars, 0, len(chars)), chars, 0, len(chars), words, starts, stops, table)

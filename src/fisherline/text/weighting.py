@@ -13,15 +13,14 @@ import math
 import numpy as np
 
 from fisherline.arrays import Array, Csr
-from fisherline.compiled.jit import Codes, Data, Floats, Out, OutPositions, Positions, kernel
-from fisherline.text.occurrences import OutSingles
+from fisherline.compiled.jit import Codes, Data, Floats, Out, OutPositions, OutSingles, Positions, kernel, nestable
 from fisherline.text.strings import OutChars, bounds_of
 
 WEIGHTINGS = ("count", "presence", "tfidf", "nb")
 
 # The posterior is smoothed as if this many texts had the feature, in the classes' usual shares.
 _PRIOR_TEXTS = 2.0
-_LOG_COUNTS = 1 + np.log(np.maximum(np.arange(256), 1))
+LOG_COUNTS = 1 + np.log(np.maximum(np.arange(256), 1))
 _IN_PLACE = np.empty(0, np.int32)
 
 
@@ -48,12 +47,17 @@ def naive_bayes_factors(counts: Csr, weights: Array, codes: Array, features: Arr
     return 0.5 + 2 * np.sqrt(np.maximum(divergences, 0))
 
 
+def form_of(weighting: str) -> tuple[bool, bool]:
+    """The arguments `sublinear` and `presence` of `weigh`."""
+    return weighting in ("tfidf", "nb"), weighting == "presence"
+
+
 def weighted(counts: Csr, weighting: str, scales: Array, columns: Array | None = None) -> Csr:
     """The values, in float32. Feature j goes to columns[j], or nowhere if that is negative; `scales` is by column."""
     values, places = np.empty(counts.size, np.float32), np.empty(counts.size, np.uint32)
     starts = np.zeros(len(counts.starts), np.int64)
-    form = weighting in ("tfidf", "nb"), weighting == "presence"
-    _weigh(counts, _IN_PLACE if columns is None else columns, scales, _LOG_COUNTS, *form, values, places, starts)
+    form = form_of(weighting)
+    weigh(counts, _IN_PLACE if columns is None else columns, scales, LOG_COUNTS, *form, values, places, starts)
     return Csr(values[: starts[-1]], places[: starts[-1]], starts.view(np.uint64), len(scales))
 
 
@@ -93,8 +97,9 @@ def _add_class_terms(
                 in_class[j] = 0
 
 
+@nestable
 @kernel
-def _weigh(
+def weigh(
     counts: Data,
     columns: Codes,
     scales: Floats,

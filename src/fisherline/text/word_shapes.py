@@ -3,19 +3,14 @@
 # In kernels, NumPy's integer types are casts, which mypy takes for other types than int.
 # mypy: disable-error-code="arg-type, assignment, return-value"
 
-from typing import Annotated, TypeAlias
-
 import numpy as np
-from numba import types
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Positions, kernel
+from fisherline.compiled.jit import Bytes, OutCodes2, Positions, kernel
 from fisherline.compiled.key_table import mixed
-from fisherline.text.characters import DIGIT, LETTER, SYMBOL, Bytes, kinds_for
+from fisherline.text.characters import DIGIT, LETTER, SYMBOL, kinds_for
 from fisherline.text.folding import folded
 from fisherline.text.strings import Chars, Strings
-
-OutRows: TypeAlias = Annotated[Array, types.int32[:, ::1]]
 
 # LOWER and the ends have every digit as 0. SHAPE is like Xx-d for Mid-1990. STYLE says only whether there is a
 # first capital, a later one, a small letter, a digit, a hyphen or another symbol.
@@ -37,7 +32,7 @@ def spelling_of(words: Strings) -> Array:
 
 
 @kernel
-def _describe(chars: Chars, lower: Chars, starts: Positions, stops: Positions, kinds: Bytes, rows: OutRows) -> None:
+def _describe(chars: Chars, lower: Chars, starts: Positions, stops: Positions, kinds: Bytes, rows: OutCodes2) -> None:
     for word in range(len(starts)):
         start, stop = starts[word], stops[word]
         exact = plain = shape = suffix = prefix = _SEED

@@ -1,21 +1,17 @@
 """Segmenting and tagging a file or a stream, a batch of lines at a time."""
 
-import re
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from fisherline.analysis.text_table import printable
 from fisherline.errors import InputError
 from fisherline.language.segmenter import Segmenter
 from fisherline.language.tagger import Tagger
 from fisherline.persistence import load_model
-from fisherline.store.atomic import atomic_output
 from fisherline.tables.text_files import stream_lines
+from fisherline.workflows.raw_text import RawText
 from fisherline.workflows.tagged_files import conllu_column, conllu_rows, is_conllu
-from fisherline.workflows.tagger_words import RawText, is_tokenized
 
 _UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
@@ -55,10 +51,9 @@ def tagged(
     if is_conllu(first):
         yield _filled_in(tagger, [*first, *chain.from_iterable(batches)], path, index)
         return
-    raw = RawText(tagger)
+    raw = RawText(tagger.vocabulary_)
     for lines in chain([first], batches):
-        ready = is_tokenized(lines) if tokenized is None else tokenized
-        sentences = [line.split() for line in lines] if ready else raw.sentences(lines)
+        sentences = raw.sentences(lines, tokenized)
         pairs = zip(sentences, tagger.predict(sentences), strict=True)
         yield [" ".join(map("/".join, zip(words, tags, strict=True))) for words, tags in pairs]
 
@@ -70,15 +65,3 @@ def _filled_in(tagger: Tagger, lines: list[str], path: Path, column: int) -> lis
         for (number, fields), tag in zip(rows.items(), tags, strict=True):
             lines[number] = "\t".join([*fields[:column], tag, *fields[column + 1 :]])
     return lines
-
-
-def write_lines(batches: Iterable[list[str]], path: Path | None) -> None:
-    """To a file that appears only when whole, or else to standard output as each batch is ready."""
-    texts = ("\n".join(lines) + "\n" for lines in batches if lines)
-    if path is not None:
-        with atomic_output(path) as stream:
-            stream.writelines(text.encode(errors="backslashreplace") for text in texts)
-        return
-    for text in texts:
-        sys.stdout.write(re.sub(r"[^\t\n]+", lambda run: printable(run[0]), text) if sys.stdout.isatty() else text)
-        sys.stdout.flush()

@@ -1,7 +1,6 @@
 """Documents without labels, as people keep them, and topics or vectors applied to them."""
 
 import warnings
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import polars as pl
 from fisherline.errors import DataWarning, InputError, listing
 from fisherline.language.vectors import WordVectors
 from fisherline.persistence import load_model, save
+from fisherline.store.model_file import is_model_file
 from fisherline.tables.files import ReadOptions, read_table
 from fisherline.tables.text_files import read_lines
 from fisherline.workflows.dataset import Dataset, column_at
@@ -67,13 +67,10 @@ def transformed(model: Any, documents: Texts) -> pl.DataFrame:
 
 
 def open_vectors(path: Path, limit: int | None = None, encoding: str | None = None) -> WordVectors:
-    """From a model file, which opens with the length of its JSON in eight bytes, or from a word2vec file."""
-    try:
-        with path.open("rb") if path.is_file() else nullcontext() as stream:
-            is_model = stream is not None and stream.read(9)[4:] == b"\0\0\0\0{"
-    except OSError as error:
-        raise InputError(f"{path}: it cannot be read ({error.strerror}).") from error
-    return load_model(path, "vectors") if is_model else WordVectors.read(path, limit=limit, encoding=encoding)
+    """From a model file or a word2vec file."""
+    return (
+        load_model(path, "vectors") if is_model_file(path) else WordVectors.read(path, limit=limit, encoding=encoding)
+    )
 
 
 def save_vectors(vectors: WordVectors, path: Path) -> None:

@@ -4,14 +4,14 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from fisherline.errors import DataWarning, InputError, RowError, counted, listing
 from fisherline.language.pcfg import PCFG, Tree, read_trees
 from fisherline.persistence import load_model
+from fisherline.store.model_file import is_model_file
 from fisherline.tables.text_files import source_name, stream_lines
-from fisherline.workflows.sentence_models import is_model_file, log10_texts
-from fisherline.workflows.tagger_words import RawText, is_tokenized
+from fisherline.workflows.raw_text import RawText
+from fisherline.workflows.sentence_models import log10_texts
 
 # A file is read whole, so that a sentence past the limit is refused before any is parsed.
 _WHOLE = -1
@@ -54,12 +54,9 @@ def _by_line(
     grammar: PCFG, path: Path, tokenized: bool | None, encoding: str | None, results: Callable[[list], Results]
 ) -> Iterator[list[str]]:
     """A blank line stays blank."""
-    # RawText needs only the vocabulary of what it calls a tagger.
-    knower: Any = grammar
-    raw, first_line = RawText(knower), 1
+    raw, first_line = RawText(grammar.vocabulary_), 1
     for lines in stream_lines(path, encoding, _WHOLE):
-        ready = is_tokenized(lines) if tokenized is None else tokenized
-        every = [line.split() for line in lines] if ready else raw.sentences(lines)
+        every = raw.sentences(lines, tokenized)
         sentences = {number: words for number, words in enumerate(every, first_line) if words}
         try:
             texts, scores = results(list(sentences.values()))

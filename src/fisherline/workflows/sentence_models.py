@@ -12,21 +12,11 @@ from fisherline.models.inputs import check_choice
 from fisherline.neural import ENCODERS
 from fisherline.persistence import load_model, model_class, save
 from fisherline.rows.progress import tracked
+from fisherline.store.model_file import is_model_file
 from fisherline.tables.text_files import stream_lines
 from fisherline.workflows.flags import configured
 
 _ARPA_NAMES = (".arpa", ".arpa.gz")
-
-
-def is_model_file(path: Path) -> bool:
-    """A model file opens with its header's length in eight bytes, whose last are 0, and then the header's brace."""
-    if not path.is_file():
-        return False
-    try:
-        with path.open("rb") as stream:
-            return stream.read(9)[5:] == b"\0\0\0{"
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from error
 
 
 def language_model_for(name: str, output: Path, **parameters: Any) -> Any:

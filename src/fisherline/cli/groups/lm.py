@@ -70,7 +70,7 @@ def score(
     encoding: Encoding = None,
 ) -> None:
     """Write each line's log10 probability."""
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
     from fisherline.workflows.sentence_models import open_language_model, scored_lines
 
     check_output(output, model, text)
@@ -116,7 +116,7 @@ def sample(
     output: TextOutput = None,
 ) -> None:
     """Write random sentences."""
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
     from fisherline.workflows.sentence_models import open_language_model
 
     check_output(output, model)

@@ -7,7 +7,15 @@ from typer import Argument, Option, Typer
 
 from fisherline.cli.console import check_output, print_result
 from fisherline.cli.options import Json
-from fisherline.cli.sequence_options import STANDARD_INPUT, ApplyByDefault, Encoding, SavedModel, Text, TextOutput
+from fisherline.cli.sequence_options import (
+    STANDARD_INPUT,
+    ApplyByDefault,
+    Encoding,
+    SavedModel,
+    Text,
+    TextOutput,
+    Tokenized,
+)
 
 app = Typer(
     cls=ApplyByDefault,
@@ -20,9 +28,6 @@ Grammar = Annotated[
     Path, Argument(metavar="GRAMMAR", help="A model file, or a text file of rules such as S -> NP VP [1.0].")
 ]
 Treebank = Annotated[list[Path], Argument(metavar="TREES...", help="Files of bracketed trees.")]
-Tokenized = Annotated[
-    bool | None, Option("--tokenized/--raw", help="Whether punctuation is split off already. Found if not given.")
-]
 
 
 @app.command()
@@ -59,7 +64,7 @@ def apply(
     encoding: Encoding = None,
 ) -> None:
     """Write each line's likeliest tree."""
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
     from fisherline.workflows.parsing import open_grammar, parsed_lines
 
     check_output(output, grammar, text)
@@ -78,7 +83,7 @@ def probability(
     encoding: Encoding = None,
 ) -> None:
     """Write each line's log10 probability, summed over all its trees."""
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
     from fisherline.workflows.parsing import open_grammar, probability_lines
 
     check_output(output, grammar, text)

@@ -98,7 +98,8 @@ def apply(
     encoding: Encoding = None,
 ) -> None:
     """Write each line's words. This is what `fisherline segment` does by itself."""
-    from fisherline.workflows.annotating import segmented, segmenter_from, write_lines
+    from fisherline.workflows.annotating import segmented, segmenter_from
+    from fisherline.workflows.line_output import write_lines
 
     check_output(output, text, model, dictionary, *words or ())
     segmenter = segmenter_from(model, dictionary, words or (), encoding, **settings)

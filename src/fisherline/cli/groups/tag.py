@@ -15,6 +15,7 @@ from fisherline.cli.sequence_options import (
     SavedModel,
     Text,
     TextOutput,
+    Tokenized,
 )
 
 app = Typer(
@@ -53,16 +54,15 @@ def apply(
     model: Model,
     text: Text = STANDARD_INPUT,
     *,
-    tokenized: Annotated[
-        bool | None, Option("--tokenized/--raw", help="Whether punctuation is split off already. Found if not given.")
-    ] = None,
+    tokenized: Tokenized = None,
     column: Column = None,
     output: TextOutput = None,
     encoding: Encoding = None,
 ) -> None:
     """Write each line's words as word/tag, or fill in the tags of CoNLL-U."""
     from fisherline.persistence import load_model
-    from fisherline.workflows.annotating import tagged, write_lines
+    from fisherline.workflows.annotating import tagged
+    from fisherline.workflows.line_output import write_lines
 
     check_output(output, model, text)
     write_lines(tagged(load_model(model, "tagger"), text, tokenized, column, encoding), output)

@@ -42,7 +42,7 @@ def apply(
     """Write a translation for each line. The word `apply` may be left out."""
     from fisherline.persistence import load_model
     from fisherline.tables.text_files import stream_lines
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
     from fisherline.workflows.sentence_pairs import by_line
 
     def translations(translator: Any) -> Iterator[list[str]]:
@@ -119,7 +119,7 @@ def attention(
 ) -> None:
     """Draw where the model looks while it writes each piece of a translation, and print the translation."""
     from fisherline.persistence import load_model
-    from fisherline.workflows.annotating import write_lines
+    from fisherline.workflows.line_output import write_lines
 
     check_output(output, model)
     translator = load_model(model, "translator")

@@ -86,9 +86,9 @@ def neighbours(
 @app.command()
 def analogy(
     vectors: Vectors,
-    a: str,
-    b: str,
-    c: str,
+    a: Annotated[str, Argument(metavar="A", help="A word, such as man.")],
+    b: Annotated[str, Argument(metavar="B", help="Its partner, such as king.")],
+    c: Annotated[str, Argument(metavar="C", help="The word whose partner is sought, such as woman.")],
     *,
     top: Count = 10,
     limit: Limit = None,

@@ -1,10 +1,10 @@
 """What the states of a hidden Markov model emit: symbols, or Gaussian vectors.
 
-Each kind gives `evidence` for some steps, turns their posteriors into `statistics` that add up, and is
+Each kind gives `logs` and `evidence` for some steps, turns their posteriors into `statistics` that add up, and is
 `refitted` from the sum.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -14,14 +14,17 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.rows.threads import single_blas
+from fisherline.rows.source import NOTHING, Block
+from fisherline.rules.rule import Scorer
 from fisherline.solvers.forward_backward import Evidence
+from fisherline.solvers.gaussian_mixture import Gaussians, soft_moments
+from fisherline.solvers.kmeans import KMeans
+from fisherline.summaries.moments import Moments
 
 # Whatever training never saw stays possible, so that every sequence has a most probable path.
 _LEAST_PROBABILITY = 1e-30
 _LEAST_VARIANCE = 1e-6
 _LEAST_WEIGHT = 1e-10
-_BLOCK = 1 << 15
 
 
 def reestimated(counts: Array, old: Array, smoothing: float) -> Array:
@@ -38,6 +41,9 @@ def numbered(sequences: Sequence[Any], what: str) -> tuple[Array, Array]:
     if all(isinstance(each, np.ndarray) and each.dtype.kind in "biu" for each in sequences):
         flat = np.concatenate([each[:, 0] if each.shape[1:] == (1,) else each for each in sequences] or [[]])
         if flat.ndim == 1:
+            if flat.dtype.kind == "i" and len(flat) and flat.min() >= 0 and flat.max() < len(flat) + 1000:
+                present = np.bincount(flat) > 0
+                return present.nonzero()[0].astype(flat.dtype), (present.cumsum(dtype=np.int32) - 1).take(flat)
             distinct = np.unique(flat)
             return distinct, np.searchsorted(distinct, flat).astype(np.int32)
     items = list(chain.from_iterable(each.tolist() if isinstance(each, np.ndarray) else each for each in sequences))
@@ -69,7 +75,7 @@ def as_points(sequences: Sequence[Any], width: int | None = None) -> Array:
         raise InputError(f"Each step must be a vector of {width or 'some'} numbers, not of shape {points.shape[1:]}.")
     if not (np.abs(points) < 1e150).all():
         raise InputError("The sequences hold NaN, infinity or a value too large to square.")
-    return points.reshape(-1, width or points.shape[1])
+    return np.ascontiguousarray(points).reshape(-1, width or points.shape[1])
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,9 @@ class Symbols:
         with np.errstate(divide="ignore"):
             return Evidence.of(np.log(np.vstack([self.probabilities.T, np.ones(len(self.probabilities))])))
 
+    def logs(self, steps: Array) -> Array:
+        return self._table.logs.take(steps, axis=0)
+
     def evidence(self, steps: Array) -> tuple[Evidence, Array]:
         return self._table, steps
 
@@ -103,7 +112,7 @@ class Symbols:
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class Measurements:
     """`means` (K x p) and `covariances` (K x p x p). `scales` (p) are the units in which variances are floored."""
 
     means: Array
@@ -116,66 +125,49 @@ class Gaussians:
         return np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
 
     @classmethod
-    def guess(cls, points: Array, n_states: int, random: np.random.Generator, diagonal: bool) -> "Gaussians":
+    def guess(cls, points: Array, n_states: int, random: np.random.Generator, diagonal: bool) -> "Measurements":
         """Means by k-means++ seeding and a few of Lloyd's rounds on a sample."""
         scales = cls.scales_of(points)
         sample = points[random.choice(len(points), min(len(points), 200 * n_states), replace=False)] / scales
-        means, distances = np.empty((n_states, len(scales))), np.ones((n_states, len(sample)))
-        for state in range(n_states):
-            chances = distances[: max(state, 1)].min(axis=0) + 1e-300
-            means[state] = sample[random.choice(len(sample), p=chances / chances.sum())]
-            distances[state] = ((sample - means[state]) ** 2).sum(axis=1)
+        cloud = KMeans(sample, np.full(len(sample), 1 / len(sample)))
+        means = cloud.seeds(n_states, random)
         for _ in range(3):
-            nearest = distances.argmin(axis=0)
-            for state in np.unique(nearest):
-                means[state] = sample[nearest == state].mean(axis=0)
-                distances[state] = ((sample - means[state]) ** 2).sum(axis=1)
-        spread = max(distances.min(axis=0).mean() / len(scales), 0.01)
+            means = cloud.centres(cloud.assign(means)[1], means)
+        spread, means = max(-cloud.assign(means)[0] / len(scales), 0.01), means + cloud.origin
         return cls(means * scales, np.tile(np.diag(spread * scales**2), (n_states, 1, 1)), scales, diagonal)
 
+    @cached_property
+    def _scorer(self) -> Scorer:
+        variances = self.covariances.diagonal(axis1=1, axis2=2)
+        if np.count_nonzero(self.covariances) == variances.size:
+            form, factors = "diag", 1 / np.sqrt(variances)
+        else:
+            form, factors = "full", np.triu(np.linalg.inv(np.linalg.cholesky(self.covariances)).swapaxes(1, 2))
+        return Gaussians(form, np.ones(len(self.means)), self.means, self.covariances, factors).rule().compiled(False)
+
+    def logs(self, points: Array) -> Array:
+        return np.ascontiguousarray(self._scorer(points))
+
     def evidence(self, points: Array) -> tuple[Evidence, Array]:
-        factors = np.linalg.cholesky(self.covariances)
-        whiteners, roots = np.linalg.inv(factors), np.diagonal(factors, axis1=1, axis2=2)
-        constants, logs = np.log(roots * np.sqrt(2 * np.pi)).sum(axis=1), np.empty((len(points), len(self.means)))
-        for rows, centred in self._centred_blocks(points):
-            whitened = centred / roots[:, :, None] if self.diagonal else whiteners @ centred
-            logs[rows] = (-0.5 * np.einsum("kpt,kpt->kt", whitened, whitened) - constants[:, None]).T
-        return Evidence.of(logs), np.arange(len(points), dtype=np.int32)
+        return Evidence.of(self.logs(points)), np.arange(len(points), dtype=np.int32)
 
-    def _centred_blocks(self, points: Array) -> Iterator[tuple[slice, Array]]:
-        """States x columns x steps, in blocks that stay in cache."""
-        size = max(64, _BLOCK // self.means.size)
-        with single_blas():
-            for start in range(0, len(points), size):
-                rows = slice(start, start + size)
-                yield rows, np.ascontiguousarray(points[rows].T) - self.means[:, :, None]
+    def statistics(self, points: Array, posteriors: Array) -> list[Moments]:
+        block = Block(points, np.zeros(len(points), np.int32), NOTHING, NOTHING)
+        memberships = np.ascontiguousarray(posteriors.T)
+        return [soft_moments(block, memberships, "diag" if self.diagonal else "full")]
 
-    def statistics(self, points: Array, posteriors: Array) -> list[Array]:
-        """Moments about the current means, which keeps them small whatever the data's origin."""
-        totals, sums, products = np.zeros(len(self.means)), np.zeros_like(self.means), np.zeros_like(self.covariances)
-        for rows, centred in self._centred_blocks(points):
-            weights = np.ascontiguousarray(posteriors[rows].T)
-            weighted = centred * weights[:, None]
-            totals += weights.sum(axis=1)
-            sums += weighted.sum(axis=2)
-            if self.diagonal:
-                np.einsum("kpp->kp", products)[:] += np.einsum("kpt,kpt->kp", weighted, centred)
-            else:
-                products += weighted @ centred.transpose(0, 2, 1)
-        return [totals, sums, products]
-
-    def counted(self, points: Array, states: Array) -> list[Array]:
+    def counted(self, points: Array, states: Array) -> list[Moments]:
         return self.statistics(points, np.eye(len(self.means))[states])
 
-    def refitted(self, statistics: list[Array], smoothing: float) -> "Gaussians":
-        means, covariances = self.means.copy(), self.covariances.copy()
-        units = np.outer(self.scales, self.scales)
-        for state, (weight, total, product) in enumerate(zip(*statistics, strict=True)):
-            if weight > _LEAST_WEIGHT:
-                shift = total / weight
-                scatter = (product / weight - np.outer(shift, shift)) / units
-                # Raising eigenvalues to the floor gives the best covariance above it, so EM still climbs.
-                values, axes = np.linalg.eigh(np.diag(np.diag(scatter)) if self.diagonal else scatter)
-                means[state] += shift
-                covariances[state] = (axes * np.maximum(values, _LEAST_VARIANCE)) @ axes.T * units
-        return Gaussians(means, covariances, self.scales, self.diagonal)
+    def refitted(self, statistics: list[Moments], smoothing: float) -> "Measurements":
+        found, means, covariances = statistics[0], self.means.copy(), self.covariances.copy()
+        used, units = found.counts > _LEAST_WEIGHT, np.outer(self.scales, self.scales)
+        means[used], weights = found.means[used], found.counts[used, None]
+        if self.diagonal:
+            variances = np.maximum(found.scatter[used] / weights, _LEAST_VARIANCE * self.scales**2)
+            covariances[used] = variances[:, None] * np.eye(len(units))
+        else:
+            # Raising eigenvalues to the floor gives the best covariance above it, so EM still climbs.
+            values, axes = np.linalg.eigh(found.scatter[used] / weights[:, None] / units)
+            covariances[used] = (axes * np.maximum(values, _LEAST_VARIANCE)[:, None]) @ axes.swapaxes(1, 2) * units
+        return Measurements(means, covariances, self.scales, self.diagonal)

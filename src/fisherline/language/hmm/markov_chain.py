@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.language.hmm.emissions import Gaussians, Symbols
+from fisherline.language.hmm.emissions import Measurements, Symbols
 from fisherline.solvers.forward_backward import expected_counts
 from fisherline.text.batches import batches, map_batches
 
@@ -17,8 +17,13 @@ class Chain(NamedTuple):
     transitions: Array
     emitter: Any
 
+    @property
+    def batch_steps(self) -> int:
+        """So many steps are worth handing to a thread."""
+        return min(1 << 14, max(1 << 9, (1 << 22) // self.transitions.size))
+
     @classmethod
-    def even(cls, n_states: int, emitter: Symbols | Gaussians) -> "Chain":
+    def even(cls, n_states: int, emitter: Symbols | Measurements) -> "Chain":
         return cls(np.full(n_states, 1 / n_states), np.full((n_states, n_states), 1 / n_states), emitter)
 
 
@@ -32,8 +37,9 @@ def expected_sums(chain: Chain, steps: Array, bounds: Array, backward: bool) -> 
         emitted = chain.emitter.statistics(own, found.states) if backward else []
         return [found.log_likelihood, found.first, found.transitions, *emitted]
 
-    parts = batches(bounds, max(1 << 14, len(steps) // 16))
-    return [sum(terms) for terms in zip(*map_batches(sums_of, parts), strict=True)]
+    parts = batches(bounds, max(chain.batch_steps, len(steps) // 16))
+    parts = [part for part in parts if part[-1] > part[0]] or parts
+    return [sum(terms[1:], terms[0]) for terms in zip(*map_batches(sums_of, parts), strict=True)]
 
 
 def walk(rows: Array, draws: Array) -> Array:

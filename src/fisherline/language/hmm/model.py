@@ -2,26 +2,38 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from operator import is_
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
-from fisherline.language.hmm.emissions import Gaussians, Symbols, as_points, labels_array, numbered, reestimated
+from fisherline.language.hmm.checks import check_parameters, listed
+from fisherline.language.hmm.emissions import Measurements, Symbols, as_points, labels_array, numbered, reestimated
 from fisherline.language.hmm.markov_chain import Chain, expected_sums, walk
 from fisherline.models.inputs import check_choice, check_number
-from fisherline.solvers.chains import MAX_STATES, check_distributions, check_state_count, count_links, decode, log_links
+from fisherline.models.seeds import seeded
+from fisherline.rows.threads import single_blas
+from fisherline.solvers.chains import MAX_STATES, check_state_count, count_links, decode, log_links
 from fisherline.solvers.em import run_em
 from fisherline.solvers.forward_backward import expected_counts
 from fisherline.store.persistent import Persistent
 from fisherline.text.batches import batches, check_labelled, map_batches
-from fisherline.text.strings import bounds_of, grouped
+from fisherline.text.strings import grouped
 
 if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
 
 _IMPOSSIBLE = "A sequence has probability zero under this model."
+_PARAMETERS = "start_", "transitions_", "symbols_", "emissions_", "means_", "covariances_"
+
+
+class _Prepared(NamedTuple):
+    sources: tuple[Array | None, ...]
+    chain: Chain
+    links: Array
+    numbers: dict[Any, int]
 
 
 class HiddenMarkovModel(Persistent):
@@ -97,24 +109,8 @@ class HiddenMarkovModel(Persistent):
         return model
 
     def restore(self, state: dict[str, Any]) -> None:
-        n_states = len(state["states_"])
-        shapes: dict[str, tuple[int, ...]] = {"start_": (n_states,), "transitions_": (n_states, n_states)}
-        if self.emissions == "discrete":
-            shapes["emissions_"] = (n_states, len(set(state["symbols_"].tolist())))
-        else:
-            width = state["means_"].shape[-1]
-            shapes |= {"means_": (n_states, width), "covariances_": (n_states, width, width)}
-        for name, shape in shapes.items():
-            if state[name].shape != shape or state[name].dtype != np.float64 or not np.isfinite(state[name]).all():
-                raise InputError(f"{name[:-1]} must be finite numbers of shape {shape}.")
-            if name == "covariances_":
-                try:
-                    np.linalg.cholesky(state[name])
-                except np.linalg.LinAlgError:
-                    raise InputError("covariances must be positive definite.") from None
-            elif name != "means_":
-                check_distributions(name[:-1], state[name])
-        for name in self._saved:
+        check_parameters(state, self.emissions)
+        for name in (*self._saved, "_in_use"):
             self.__dict__.pop(name, None)
         super().restore(state)
 
@@ -127,7 +123,7 @@ class HiddenMarkovModel(Persistent):
             check_number(name, getattr(self, name), least, whole=bool(least))
         if init is not None and (states is not None or init.emissions != self.emissions):
             raise InputError("init must have this model's kind of emissions, and cannot be given with states.")
-        sequences, bounds = _listed(sequences)
+        sequences, bounds = listed(sequences)
         if not bounds[-1]:
             raise InputError("There is nothing to learn from: the sequences are empty.")
         if init is not None:
@@ -139,10 +135,11 @@ class HiddenMarkovModel(Persistent):
             symbols, steps = numbered(sequences, "symbols")
         else:
             symbols, steps = None, as_points(sequences)
-        if states is None:
-            chain, state = self._baum_welch(steps, bounds, init)
-        else:
-            chain, state = self._count(steps, bounds, states)
+        with single_blas():
+            if states is None:
+                chain, state = self._baum_welch(steps, bounds, init)
+            else:
+                chain, state = self._count(steps, bounds, states)
         state |= {"start_": chain.start, "transitions_": chain.transitions}
         if symbols is None:
             state |= {"means_": chain.emitter.means, "covariances_": chain.emitter.covariances}
@@ -151,13 +148,13 @@ class HiddenMarkovModel(Persistent):
         self.restore(state)
         return self
 
-    def _guess(self, steps: Array, n_states: int, random: np.random.Generator) -> Symbols | Gaussians:
+    def _guess(self, steps: Array, n_states: int, random: np.random.Generator) -> Symbols | Measurements:
         if self.emissions == "discrete":
             return Symbols.guess(steps, n_states, random)
-        return Gaussians.guess(steps, n_states, random, self.covariance == "diagonal")
+        return Measurements.guess(steps, n_states, random, self.covariance == "diagonal")
 
     def _count(self, steps: Array, bounds: Array, states: Iterable[Any]) -> tuple[Chain, dict[str, Any]]:
-        states, state_bounds = _listed(states)
+        states, state_bounds = listed(states)
         check_labelled(bounds, state_bounds, "sequence", "step", "state")
         names, labels = numbered(states, "states")
         check_state_count(len(names), "state")
@@ -167,7 +164,7 @@ class HiddenMarkovModel(Persistent):
         return self._maximise(counts, chain), {"states_": names}
 
     def _baum_welch(self, steps: Array, bounds: Array, init: Self | None) -> tuple[Chain, dict[str, Any]]:
-        random = np.random.default_rng(self.random_state)
+        random = seeded(self.random_state)
 
         def start(run: int) -> Chain:
             if init is not None:
@@ -203,57 +200,76 @@ class HiddenMarkovModel(Persistent):
         """The fitted parameters. Training on from them needs the `points`."""
         if self.emissions == "discrete":
             return Chain(self.start_, self.transitions_, Symbols(self.emissions_))
-        scales = np.empty(0) if points is None else Gaussians.scales_of(points)
+        scales = np.empty(0) if points is None else Measurements.scales_of(points)
         covariances = self.covariances_ * np.eye(self.means_.shape[1]) if diagonal else self.covariances_
-        return Chain(self.start_, self.transitions_, Gaussians(self.means_, covariances, scales, diagonal))
+        return Chain(self.start_, self.transitions_, Measurements(self.means_, covariances, scales, diagonal))
+
+    def _prepared(self) -> _Prepared:
+        """Worked out once. The parameters are then locked, so that they change only by assignment, which is noticed."""
+        self._check_fitted()
+        sources, prepared = tuple(map(self.__dict__.get, _PARAMETERS)), self.__dict__.get("_in_use")
+        if prepared is None or not all(map(is_, sources, prepared.sources)):
+            for array in sources:
+                if array is not None:
+                    array.flags.writeable = False
+            symbols = self.symbols_.tolist() if self.emissions == "discrete" else ()
+            numbers = {symbol: number for number, symbol in enumerate(symbols)}
+            prepared = self._in_use = _Prepared(
+                sources, self._chain(), log_links(self.start_, self.transitions_), numbers
+            )
+        return prepared
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_in_use"}
 
     def _steps(self, sequences: list[Any]) -> Array:
-        self._check_fitted()
+        known = self._prepared().numbers
         if self.emissions == "gaussian":
             return as_points(sequences, self.means_.shape[1])
         distinct, steps = numbered(sequences, "symbols")
-        known = {symbol: number for number, symbol in enumerate(self.symbols_.tolist())}
         if len(distinct) and isinstance(distinct[0], str) != isinstance(self.symbols_[0], str):
             raise InputError(f"This model's symbols are like {next(iter(known))!r}, not {distinct.tolist()[0]!r}.")
-        return np.array([known.get(symbol, len(known)) for symbol in distinct.tolist()], np.int32)[steps]
+        return np.array([known.get(symbol, len(known)) for symbol in distinct.tolist()], np.int32).take(steps)
 
     def predict(self, sequences: Iterable[Any]) -> list[list[Any]]:
         """The most probable states of each sequence. A symbol never seen is no evidence for any state."""
-        sequences, bounds = _listed(sequences)
-        steps, chain = self._steps(sequences), self._chain()
-        links = log_links(chain.start, chain.transitions)
+        sequences, bounds = listed(sequences)
+        steps, (_, chain, links, _) = self._steps(sequences), self._prepared()
 
         def labels_of(part: Array) -> Array:
-            evidence, rows = chain.emitter.evidence(steps[part[0] : part[-1]])
-            labels, total = decode(evidence.logs[rows], part - part[0], links)
+            labels, total = decode(chain.emitter.logs(steps[part[0] : part[-1]]), part - part[0], links)
             if total == -np.inf:
                 raise InputError(_IMPOSSIBLE)
             return labels
 
-        return grouped(self.states_[np.concatenate(map_batches(labels_of, batches(bounds)))].tolist(), bounds)
+        labels = np.concatenate(map_batches(labels_of, batches(bounds, chain.batch_steps)))
+        return grouped(self.states_.take(labels).tolist(), bounds)
 
     def predict_proba(self, sequences: Iterable[Any]) -> list[Array]:
         """For each sequence, steps x states: the posterior of each state, in the order of `states_`."""
-        sequences, bounds = _listed(sequences)
-        steps, chain = self._steps(sequences), self._chain()
-        evidence, rows = chain.emitter.evidence(steps)
-        each_step = evidence._make(table[rows] for table in evidence), np.arange(len(rows), dtype=np.int32)
-        posterior = expected_counts(chain.start, chain.transitions, *each_step, bounds)
-        if posterior.log_likelihood == -np.inf:
-            raise InputError(_IMPOSSIBLE)
-        return [posterior.states[first:last] for first, last in pairwise(bounds.tolist())]
+        sequences, bounds = listed(sequences)
+        steps, chain = self._steps(sequences), self._prepared().chain
+
+        def posteriors_of(part: Array) -> list[Array]:
+            (evidence, rows), own = chain.emitter.evidence(steps[part[0] : part[-1]]), part - part[0]
+            found = expected_counts(chain.start, chain.transitions, evidence, rows, own, by_step=True)
+            if found.log_likelihood == -np.inf:
+                raise InputError(_IMPOSSIBLE)
+            return [found.states[first:last] for first, last in pairwise(own.tolist())]
+
+        return [each for part in map_batches(posteriors_of, batches(bounds, chain.batch_steps)) for each in part]
 
     def score(self, sequences: Iterable[Any]) -> float:
         """The total log-likelihood. A symbol never seen counts as a missing observation."""
-        sequences, bounds = _listed(sequences)
+        sequences, bounds = listed(sequences)
         steps = self._steps(sequences)
-        return float(expected_sums(self._chain(), steps, bounds, backward=False)[0])
+        return float(expected_sums(self._prepared().chain, steps, bounds, backward=False)[0])
 
     def sample(self, length: int, random_state: int | None = None) -> tuple[Array, Array]:
         """One random sequence and its states."""
         self._check_fitted()
         check_number("length", length, 0, whole=True)
-        random, n_states = np.random.default_rng(random_state), len(self.start_)
+        random, n_states = seeded(random_state), len(self.start_)
         steps = walk(np.vstack([self.transitions_, self.start_]), random.random(length))
         discrete = self.emissions == "discrete"
         drawn = np.empty(length, self.symbols_.dtype) if discrete else np.empty((length, self.means_.shape[1]))
@@ -285,13 +301,3 @@ class HiddenMarkovModel(Persistent):
                 table |= {f"mean {j + 1}": means, f"sd {j + 1}": np.sqrt(self.covariances_[:, j, j])}
         summary.add("emissions", "Emissions", table)
         return summary
-
-
-def _listed(sequences: Iterable[Any]) -> tuple[list[Any], Array]:
-    try:
-        if isinstance(sequences, str):
-            raise TypeError
-        sequences = list(sequences)
-        return sequences, bounds_of([len(each) for each in sequences])
-    except TypeError:
-        raise InputError("Expected a list of sequences. Pass one sequence as [sequence].") from None

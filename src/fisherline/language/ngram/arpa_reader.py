@@ -16,14 +16,15 @@ from fisherline.language.ngram.trie import ABSENT, MAX_ORDER, Level, find_childr
 from fisherline.language.sentence_model import END, MARKERS, START, UNITS, UNKNOWN
 from fisherline.language.source_text import SourceText
 from fisherline.rows.progress import tracked
+from fisherline.rows.threads import ordered_map
 from fisherline.tables.files.table import shown
-from fisherline.text.strings import Strings, bounds_of
+from fisherline.text.strings import Strings, bounds_of, text_of
 from fisherline.text.tokens import lines_of, split
 from fisherline.text.vocabulary import Vocabulary
 
 # KenLM's score for an unknown word, in a model that has none.
 _UNLISTED = -100.0
-_BLOCK_CHARACTERS = 1 << 21
+_BLOCK_CHARACTERS = 1 << 20
 _HEADING = re.compile(r"\n[ \t]*(\\[^\n]*)")
 _SIZE = re.compile(r"ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,18})")
 
@@ -84,15 +85,15 @@ def _sections(source: SourceText) -> list[tuple[int, int, int]]:
 def _blocks(source: SourceText, order: int, start: int, stop: int, size: int) -> Iterator[_Block]:
     """At least one block."""
     heading = line = source.line_at(start)
+    spans: list[tuple[slice, int]] = []
     count = 0
-    while True:
+    while not spans or start <= stop:
         cut = source.text.find("\n", min(start + _BLOCK_CHARACTERS, stop)) + 1
-        lines = lines_of(source.text[start:cut])
-        block = _parsed(source, lines, line, order)
+        spans.append((slice(start, cut), line))
+        start, line = cut, line + source.text.count("\n", start, cut)
+    for block in ordered_map(lambda span: _parsed(source, lines_of(source.text[span[0]]), span[1], order), spans):
         yield block
-        start, line, count = cut, line + len(lines), count + len(block.lines)
-        if start > stop:
-            break
+        count += len(block.lines)
     if count != size:
         raise source.error(heading, f"the header promises {counted(size, f'{order}-gram')}, and there are {count:,}.")
 
@@ -121,7 +122,10 @@ def _parsed(source: SourceText, lines: Strings, first_line: int, order: int) -> 
 
 def _numbers(fields: Strings) -> Array:
     """NaN for what is no number."""
-    return pl.Series(fields.tolist(), dtype=pl.String).cast(pl.Float32, strict=False).to_numpy()
+    packed = fields.compact()
+    packed.chars[packed.stops] = ord("\n")
+    texts = pl.Series([text_of(packed.chars)]).str.split("\n")[0].head(len(fields))
+    return texts.cast(pl.Float32, strict=False).to_numpy()
 
 
 def _check_distinct(source: SourceText, sorted_keys: Array, lines: Array) -> None:

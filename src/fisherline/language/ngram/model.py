@@ -20,13 +20,11 @@ from fisherline.language.sentence_model import (
     UNKNOWN,
     Sentence,
     SentenceModel,
-    chunks_of,
-    framed,
-    looked_up,
-    tokens_of,
+    held_out_ids,
+    marked_vocabulary,
 )
 from fisherline.models.inputs import check_choice, check_number
-from fisherline.text.vocabulary import Vocabulary
+from fisherline.text.batches import map_texts
 
 if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
@@ -88,7 +86,7 @@ class NgramModel(SentenceModel):
         if self.smoothing == "laplace":
             smoothing = smoothings.laplace(self.alpha, len(vocabulary))
         elif self.smoothing == "interpolation":
-            parts = _divided(ids) if held_out is None else (ids, self._held_out_ids(held_out, vocabulary))
+            parts = _divided(ids) if held_out is None else (ids, held_out_ids(held_out, vocabulary, self.unit))
             weights = smoothings.fitted_weights(*parts, len(vocabulary), self.order)
             smoothing = smoothings.interpolation(weights)
             del parts
@@ -117,14 +115,19 @@ class NgramModel(SentenceModel):
             pass
         raise InputError("discounts needs, for each order, a number from 0 to 1, or three that are at most 1, 2 and 3.")
 
-    def _held_out_ids(self, sentences: Iterable[Sentence], vocabulary: Vocabulary) -> Array:
-        texts = (tokens_of(chunk, self.unit) for chunk in chunks_of(sentences))
-        parts = [
-            framed(looked_up(vocabulary, text.tokens, UNKNOWN), text.bounds, keep_empty=False)[0] for text in texts
-        ]
-        if not sum(map(len, parts)):
-            raise InputError("The held-out text is empty.")
-        return np.concatenate(parts)
+    def _totals(self, sentences: Iterable[Sentence]) -> Array:
+        self._check_fitted()
+        in_steps = super()._totals
+        plain = self.unit == "word" and type(sentences) is list and set(map(type, sentences)) == {str}
+        if not plain or self._scorer.table is None:
+            return in_steps(sentences)
+
+        def totals_of(lines: Sequence[str]) -> Array:
+            totals = self._scorer.totals(lines, self.vocabulary_)
+            return in_steps(lines) if totals is None else totals
+
+        parts = map_texts(totals_of, sentences, "Scoring")  # type: ignore[arg-type]
+        return np.concatenate(parts) if parts[1:] else parts[0]
 
     def _scores(self, ids: Array) -> Array:
         return self._scorer(ids)
@@ -177,9 +180,7 @@ class NgramModel(SentenceModel):
 
     def restore(self, state: dict[str, Any]) -> None:
         check_choice("unit", self.unit, UNITS)
-        vocabulary = Vocabulary.from_arrays(state["vocabulary_"])
-        if tuple(vocabulary.strings[marker] for marker in range(len(MARKERS))) != MARKERS:
-            raise ValueError("the vocabulary lacks its markers")
+        vocabulary = marked_vocabulary(state["vocabulary_"])
         levels = checked_levels(state["levels_"], len(vocabulary))
         super().restore(state | {"vocabulary_": vocabulary, "levels_": levels, "_scorer": Scorer(levels)})
 

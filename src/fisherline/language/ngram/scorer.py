@@ -9,16 +9,31 @@ A step down the trie reads three or four cache lines, and a probe of the table o
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numba import from_dtype
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, OutCodes, inline, kernel
+from fisherline.compiled.jit import (
+    Bytes,
+    Codes,
+    Out2,
+    OutCodes,
+    OutSingles,
+    Positions,
+    Singles,
+    inline,
+    kernel,
+    nestable,
+)
+from fisherline.compiled.key_table import Table
 from fisherline.compiled.simd import address_of, prefetch
-from fisherline.language.ngram.trie import Level, OutSingles, descend
-from fisherline.language.sentence_model import START, Singles
+from fisherline.language.ngram.trie import Level, descend
+from fisherline.language.sentence_model import START, UNKNOWN, add_up, frame_into
+from fisherline.text.strings import Chars, Utf32, encoded
+from fisherline.text.tokens import IS_SPACE, cut_at_spaces
+from fisherline.text.vocabulary import Vocabulary, look_up
 
 # A key is an n-gram's context and last word. A context is a word, or the number of words plus a row.
 _ENTRY = np.dtype([("key", np.int64), ("score", np.float32), ("backoff", np.float32)])
@@ -28,7 +43,10 @@ _ROWS_PER_NGRAM = 2
 # A table of 640 MB. Larger models stay with the trie.
 _MOST_NGRAMS = 20_000_000
 _BLOCK = 256
+_LINES = 64
 _AHEAD = 16
+# What the table saves on a call, in words.
+_CALL_WORDS = 1000
 
 
 class Scorer:
@@ -41,7 +59,7 @@ class Scorer:
 
     def __call__(self, ids: Array) -> Array:
         """Natural logarithms for framed sentences laid end to end, with 0 for <s>."""
-        self.words_to_go -= len(ids)
+        self.words_to_go -= len(ids) + _CALL_WORDS
         if self.words_to_go < 0 and self.table is None:
             # Other threads go on with the trie meanwhile.
             self.words_to_go = math.inf
@@ -56,6 +74,15 @@ class Scorer:
         scores *= np.float32(math.log(10))
         scores[ids == START] = 0
         return scores
+
+    def totals(self, lines: Sequence[str], vocabulary: Vocabulary) -> Array | None:
+        """`SentenceModel._totals` of words between spaces, in one kernel, once there is a table.
+
+        None if a line holds a NUL, or an unknown word beyond ASCII, which may be known in another normal form.
+        """
+        totals, unigrams = np.empty((len(lines), 4)), self.levels[0]
+        model: Any = self.table, unigrams.scores, unigrams.backoffs, len(self.levels)
+        return totals if _totals(encoded("\0".join(lines)), IS_SPACE, *vocabulary.arrays, *model, totals) else None
 
 
 def _table_of(levels: Sequence[Level]) -> Array:
@@ -95,6 +122,7 @@ def _enter(words: Codes, scores: Singles, backoffs: Singles, n_words: int, conte
         contexts[gram] = n_words + row
 
 
+@nestable
 @kernel
 def _score(
     table: Entries,
@@ -135,3 +163,49 @@ def _score(
                 scores[at] = entry["score"] if found else scores[at] + weights[k]
                 places[count], contexts[count], weights[count] = at, len(backoffs) + row, entry["backoff"]
                 count += np.uint64(found != 0)
+
+
+@kernel
+def _totals(
+    joined: Utf32,
+    is_space: Bytes,
+    words: Chars,
+    word_starts: Positions,
+    word_stops: Positions,
+    word_table: Table,
+    table: Entries,
+    unigrams: Singles,
+    backoffs: Singles,
+    order: int,
+    totals: Out2,
+) -> bool:
+    """A few lines at a time, so that all scratch stays in cache."""
+    chars, n_lines = np.frombuffer(joined, np.uint32), len(totals)
+    line_starts, line_stops = np.empty(n_lines, np.int64), np.empty(n_lines, np.int64)
+    line_starts[0], line_stops[-1], line = 0, len(chars), 0
+    for at in range(len(chars)):
+        if chars[at] == 0:
+            if (line := line + 1) == n_lines:
+                return False
+            line_stops[line - 1], line_starts[line] = at, at + 1
+    room = len(chars) // 2 + 3 * n_lines + 2
+    starts, stops, bounds = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(2 * _LINES + 2, np.int64)
+    ids, framed, scores = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room + _BLOCK, np.float32)
+    scratch, ends = np.empty(3 * _BLOCK, np.int32), bounds[_LINES + 1 :]
+    bounds[0] = ends[0] = 0
+    for first in range(0, n_lines, _LINES):
+        count = min(_LINES, n_lines - first)
+        cut_at_spaces(chars, line_starts[first : first + count], line_stops[first:], is_space, starts, stops, bounds)
+        look_up(chars, starts[: bounds[count]], stops, words, word_starts, word_stops, word_table, UNKNOWN, ids)
+        for token in range(bounds[count]):
+            for at in range(starts[token], stops[token] if ids[token] == UNKNOWN else 0):
+                if chars[at] > 127:
+                    return False
+        frame_into(ids, bounds[: count + 1], True, framed, ends)
+        for at in range(ends[count]):
+            scores[at] = unigrams[np.uint32(framed[at])]
+        _score(table, backoffs, order, framed[: ends[count]], scores, scratch, scores[room:])
+        for at in range(ends[count]):
+            scores[at] *= np.float32(math.log(10))
+        add_up(framed, scores, ends[: count + 1], totals[first:])
+    return True

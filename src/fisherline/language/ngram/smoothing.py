@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Floats, OutPositions, kernel
+from fisherline.compiled.jit import Codes, Floats, OutPositions, OutSingles, Singles, kernel
 from fisherline.language.ngram.counting import Counts, count_ngrams
-from fisherline.language.ngram.trie import ABSENT, Level, OutSingles, descend
-from fisherline.language.sentence_model import START, Singles
+from fisherline.language.ngram.trie import ABSENT, Level, descend
+from fisherline.language.sentence_model import START
 from fisherline.rows.progress import tracked
 from fisherline.solvers.em import run_em
 

@@ -10,16 +10,13 @@ Values are base-10 logarithms in single precision, as in ARPA files.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, OutCodes, kernel
-from fisherline.language.sentence_model import START, Singles
-
-OutSingles: TypeAlias = Annotated[Array, types.float32[::1]]
+from fisherline.compiled.jit import Codes, OutCodes, OutSingles, Singles, kernel
+from fisherline.language.sentence_model import START
 
 ABSENT = -1
 MAX_ORDER = 30

@@ -88,6 +88,7 @@ class PCFG(Persistent):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], encoding: str | None = None) -> Self:
+        """From a text file of the rules that `from_string` takes."""
         return cls._from_source(SourceText.read(path, encoding))
 
     @classmethod
@@ -109,6 +110,8 @@ class PCFG(Persistent):
         return self.parse_many([sentence])[0]
 
     def parse_many(self, sentences: Iterable[Sentence]) -> list[Parse]:
+        """`parse` for each sentence, on all cores."""
+
         def best(words: list[str], rows: Array) -> Parse:
             chart = Chart(self.grammar_, rows, summed=False)
             return Parse(chart.best_tree(words), chart.log_probability)

@@ -6,17 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Out2, kernel
+from fisherline.compiled.jit import Bytes, Codes, Out2, OutCodes2, kernel
 from fisherline.language.segmenter.dictionary import Dictionary
 from fisherline.language.segmenter.lattice_paths import likeliest_words
 from fisherline.solvers.chain_perceptron import LONGEST_LESSON, ChainWeights, templates, train_chain
 from fisherline.solvers.chains import decode
 from fisherline.text.batches import divided
-from fisherline.text.characters import DIGIT, Bytes, kinds_for
+from fisherline.text.characters import DIGIT, kinds_for
 from fisherline.text.joints import CUT, EDGE, GLUED
 from fisherline.text.strings import Strings, code_points
 from fisherline.text.trie import with_any_digit
-from fisherline.text.word_shapes import OutRows
 
 BEGIN, MIDDLE, END, SINGLE = range(4)
 N_TAGS = 4
@@ -97,7 +96,7 @@ def perceptron_cuts(weights: ChainWeights, dictionary: Dictionary, chars: Array,
 
 
 def train_perceptron(
-    words: Strings, sentences: Array, chars: Array, joints: Array, epochs: int, seed: int | None
+    words: Strings, sentences: Array, chars: Array, joints: Array, epochs: int, random: np.random.Generator
 ) -> ChainWeights:
     """`words` lie end to end in a buffer of their own, and `chars` is the same text with its digits as written.
 
@@ -118,7 +117,7 @@ def train_perceptron(
         start, stop = offsets[first], offsets[last]
         parts.append(_attributes(others, chars[start:stop], joints[start : stop + 1]))
     return train_chain(
-        np.concatenate(parts), _tags_of(cuts), offsets[lessons], _FEATURES, _ALLOWED, epochs, _MARGIN, seed
+        np.concatenate(parts), _tags_of(cuts), offsets[lessons], _FEATURES, _ALLOWED, epochs, _MARGIN, random
     )
 
 
@@ -134,7 +133,7 @@ def _attributes(dictionary: Dictionary, chars: Array, joints: Array) -> Array:
 
 
 @kernel
-def _measure_words(starts: Codes, stops: Codes, words: Codes, unknown: int, rows: OutRows) -> None:
+def _measure_words(starts: Codes, stops: Codes, words: Codes, unknown: int, rows: OutCodes2) -> None:
     for edge in range(len(starts)):
         start, stop = starts[edge], stops[edge]
         if words[edge] != unknown:

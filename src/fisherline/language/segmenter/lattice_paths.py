@@ -3,13 +3,13 @@
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Floats, Out, OutCodes, OutPositions, kernel
+from fisherline.compiled.jit import Bytes, Codes, Floats, Out, OutBytes, OutCodes, OutPositions, kernel, nestable
 from fisherline.compiled.key_table import Table, slot_of
-from fisherline.text.characters import Bytes, OutBytes
 from fisherline.text.joints import EDGE
 from fisherline.text.trie import Lattice
 
 DIRECTIONS = ("forward", "backward", "bidirectional")
+UNREACHED = -(1 << 63)
 
 # No piece of a word is longer than this allows, since longer texts are divided first.
 _LENGTH_BITS = 18
@@ -37,7 +37,7 @@ def word_scores(logs: Array) -> Array:
 def likeliest_words(lattice: Lattice, length: int, scores: Array) -> Array:
     """The path with the largest sum of `word_scores`. Of equals, that with the longer last word."""
     cuts = np.zeros(length + 1, np.uint8)
-    _by_words(*lattice, scores, np.full(length + 1, np.iinfo(np.int64).min), cuts)
+    cut_by_words(*lattice, scores, np.full(length + 1, UNREACHED), cuts)
     return cuts.view(bool)
 
 
@@ -83,8 +83,9 @@ def _reconcile(forward: Bytes, backward: OutBytes) -> None:
             agreed, words, singles = at, 0, 0
 
 
+@nestable
 @kernel
-def _by_words(starts: Codes, stops: Codes, words: Codes, scores: Codes, best: OutPositions, cuts: OutBytes) -> None:
+def cut_by_words(starts: Codes, stops: Codes, words: Codes, scores: Codes, best: OutPositions, cuts: OutBytes) -> None:
     """An entry of `best` is a total above the length of the last word, so one maximum chooses both."""
     best[0] = 0
     for edge in range(len(starts)):

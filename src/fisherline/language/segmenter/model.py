@@ -14,8 +14,10 @@ from fisherline.language.segmenter.character_tags import N_TAGS, CharacterChain,
 from fisherline.language.segmenter.cutting import cuts_of
 from fisherline.language.segmenter.dictionary import LONGEST_WORD, Dictionary
 from fisherline.language.segmenter.lattice_paths import DIRECTIONS, likeliest_pairs, likeliest_words, longest_matches
+from fisherline.language.segmenter.short_texts import LONGEST, ShortCutter
 from fisherline.language.segmenter.word_lists import WordSource, jieba_dictionary, word_list
 from fisherline.models.inputs import check_choice, check_number
+from fisherline.models.seeds import seeded
 from fisherline.solvers.chain_perceptron import ChainWeights
 from fisherline.store.persistent import Persistent
 from fisherline.text.batches import map_batches, runs
@@ -96,7 +98,7 @@ class Segmenter(Persistent):
         weights = None
         if method == "perceptron":
             joints = joints_of(chars, plain, texts, whole_runs)
-            weights = train_perceptron(words, bounds, plain, joints, self.epochs, self.random_state)
+            weights = train_perceptron(words, bounds, plain, joints, self.epochs, seeded(self.random_state))
         return self._become(method, Dictionary.counted(words, bounds, method in ("bigram", "hmm")), whole_runs, weights)
 
     @_OnClassOrInstance
@@ -123,7 +125,14 @@ class Segmenter(Persistent):
         new = word_list(words, encoding)[0]
         both = self.added_.words.extended(Strings(self._folded(new.chars), new.starts, new.stops))[0]
         self.added_: Dictionary = Dictionary.of(both.strings)
+        self.__dict__.pop("_short_cutter", None)
         return self
+
+    def _check_fitted(self) -> None:
+        try:
+            super()._check_fitted()
+        except ValueError as error:
+            raise type(error)(f"{error} For jieba's words, use Segmenter.from_dictionary().") from None
 
     def _checked_method(self, default: str) -> str:
         check_choice("method", self.method or default, METHODS)
@@ -133,7 +142,8 @@ class Segmenter(Persistent):
 
     def _become(self, method: str, dictionary: Dictionary, whole_runs: bool, weights: ChainWeights | None) -> Self:
         self.method_, self.dictionary_, self.whole_runs_, self.weights_ = method, dictionary, whole_runs, weights
-        self.__dict__.pop("_character_chain", None)
+        for name in ("_character_chain", "_short_cutter"):
+            self.__dict__.pop(name, None)
         # A space always cuts, except inside an added word.
         words = dictionary.words.strings
         spaces = bounds_of(kinds_for(words.chars).take(words.chars) == SPACE)
@@ -146,6 +156,12 @@ class Segmenter(Persistent):
     @functools.cached_property
     def _character_chain(self) -> CharacterChain:
         return CharacterChain.of(self.dictionary_)
+
+    @functools.cached_property
+    def _short_cutter(self) -> ShortCutter | None:
+        self._check_fitted()
+        plain = self.method_ == "unigram" and not len(self.added_.words)
+        return ShortCutter(self.dictionary_, self.normalize, self.whole_runs_) if plain else None
 
     def _method_cuts(self, chars: Array, joints: Array) -> Array:
         dictionary = self.dictionary_
@@ -169,13 +185,26 @@ class Segmenter(Persistent):
 
     def cut(self, text: str, *, spaces: bool = True) -> list[str]:
         """The words of a text. They rejoin to it, unless `spaces=False` drops the runs of white space."""
-        return self.cut_many([text], spaces=spaces)[0]
+        if (
+            type(text) is str
+            and len(text) < LONGEST
+            and (cutter := self._short_cutter)
+            and (cut := cutter(text, 1, spaces))
+        ):
+            return cut.split("\1")
+        return self._cut_in_batches([text], spaces)[0]
 
     def cut_many(self, texts: Iterable[str], *, spaces: bool = True) -> list[list[str]]:
-        """`cut` for each text, many times quicker than a loop."""
+        """`cut` for each text, quicker than a loop."""
         if isinstance(texts, str):
             raise InputError("cut_many takes a list of texts. For one text, use cut.")
         texts = list(texts)
+        short = len(texts) < LONGEST // 8 and set(map(type, texts)) == {str} and sum(map(len, texts)) < LONGEST
+        if short and (cutter := self._short_cutter) and (cut := cutter("\0".join(texts), len(texts), spaces)):
+            return [each.split("\1") if each else [] for each in cut.split("\0")]
+        return self._cut_in_batches(texts, spaces)
+
+    def _cut_in_batches(self, texts: list[str], spaces: bool) -> list[list[str]]:
         if wrong := [kind.__name__ for kind in set(map(type, texts)) if not issubclass(kind, str)]:
             raise InputError(f"The texts to cut must be strings, and one is of type {min(wrong)}.")
         bounds = bounds_of(list(map(len, texts)))

@@ -9,6 +9,7 @@ from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
 from fisherline.language.tagger.lexicon import Lexicon
 from fisherline.models.inputs import check_choice, check_number
+from fisherline.models.seeds import seeded
 from fisherline.solvers.chain_perceptron import LONGEST_LESSON, ChainWeights, templates, train_chain
 from fisherline.solvers.chains import check_state_count, decode
 from fisherline.store.persistent import Persistent
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 METHODS = ("perceptron", "hmm")
 
 _LONGEST_SENTENCE = 10_000
+_FEW_WORDS = 100
 _MARGIN = 20.0
 _OWN = (WORD, LOWER, SHAPE, *SUFFIXES, *PREFIXES)
 _FEATURES = templates(
@@ -73,7 +75,7 @@ class Tagger(Persistent):
         else:
             lessons, links = divided(text.bounds, LONGEST_LESSON), np.zeros((len(names) + 1,) * 2)
             self.model_ = train_chain(
-                spelling[words], labels, lessons, _FEATURES, links, self.epochs, _MARGIN, self.random_state
+                spelling[words], labels, lessons, _FEATURES, links, self.epochs, _MARGIN, seeded(self.random_state)
             )
         return self
 
@@ -89,8 +91,11 @@ class Tagger(Persistent):
         return grouped(self.tags_[np.concatenate(labels)].tolist(), text.bounds)
 
     def _labels(self, tokens: Strings, bounds: Array) -> Array:
+        model = self.model_
+        if len(tokens) < _FEW_WORDS and isinstance(model, ChainWeights):
+            return decode(model.scores(spelling_of(tokens), bounds, _FEATURES), bounds, model.links)[0]
         distinct, words = Vocabulary.fit(tokens)
-        spelling, model = spelling_of(distinct.strings), self.model_
+        spelling = spelling_of(distinct.strings)
         if isinstance(model, Lexicon):
             return model.labels(spelling, words, bounds)
         # What depends on the word alone is scored once for each distinct word.

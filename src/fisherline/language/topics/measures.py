@@ -1,10 +1,13 @@
 """How good topics are: perplexity by document completion, and coherence."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled.jit import Codes, Out, OutPositions, Positions, kernel
+from fisherline.compiled.key_table import Table
 from fisherline.compiled.lanes import padded_rows
 from fisherline.errors import InputError
 from fisherline.language.word_reader import count_matrix
@@ -40,13 +43,30 @@ def coherence(matrix: Any, top_words: Array) -> Array:
 
     p is the share of the documents that hold the words. A pair that is never together scores -1.
     """
-    present = (matrix > 0).astype(np.float64).tocsc()
-    n_documents, scores = max(1, len(np.unique(present.indices))), np.zeros(len(top_words))
-    pairs = np.triu_indices(top_words.shape[1], 1)
-    for topic, words in enumerate(top_words if len(pairs[0]) else ()):
-        columns = present[:, words]
-        shares = (columns.T @ columns).toarray() / n_documents
-        both, apart = shares[pairs], shares.diagonal()[pairs[0]] * shares.diagonal()[pairs[1]]
-        with np.errstate(all="ignore"):
-            scores[topic] = np.select([both == 0, both == 1], [-1, 1], np.log(both / apart) / -np.log(both)).mean()
+    columns, scores = matrix.tocsc(), np.zeros(len(top_words))
+    n_documents, marks = int(np.count_nonzero(np.diff(matrix.indptr))) or 1, np.full(matrix.shape[0], -1, np.int64)
+    held = columns.indptr.astype(np.int64), columns.indices.astype(np.int32)
+    _coherence(*held, np.ascontiguousarray(top_words, np.int64), n_documents, marks, scores)
     return scores
+
+
+@kernel
+def _coherence(
+    starts: Positions, documents: Codes, top: Table, n_documents: int, marks: OutPositions, scores: Out
+) -> None:
+    """Word w is in documents[starts[w] : starts[w + 1]]. A pair's first word leaves its number in their `marks`."""
+    n_words = top.shape[1]
+    for topic in range(len(top)):
+        for first in range(n_words):
+            a = top[topic, first]
+            for at in range(starts[a], starts[a + 1]):
+                marks[documents[at]] = a
+            for b in top[topic, first + 1 :]:
+                together = 0
+                for at in range(starts[b], starts[b + 1]):
+                    together += marks[documents[at]] == a
+                both = together / n_documents
+                apart = (starts[a + 1] - starts[a]) / n_documents * (starts[b + 1] - starts[b]) / n_documents
+                score = -1.0 if both == 0 else 1.0 if both == 1 else math.log(both / apart) / -math.log(both)
+                scores[topic] += score
+        scores[topic] /= max(1, n_words * (n_words - 1) // 2)

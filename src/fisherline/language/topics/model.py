@@ -13,8 +13,9 @@ from fisherline.language.sklearn_protocol import SklearnTransformer
 from fisherline.language.topics.documents import Words, read_training, read_unseen
 from fisherline.language.topics.measures import by_word, coherence, completion_perplexity
 from fisherline.language.topics.methods import fit_lda, fit_lsa, fit_plsa, tf_idf
-from fisherline.language.word_reader import WordReader
+from fisherline.language.word_reader import WordReader, rereadable
 from fisherline.models.inputs import check_choice, check_number
+from fisherline.models.seeds import seeded
 from fisherline.solvers.topic_rounds import fold_in
 from fisherline.text.vocabulary import Vocabulary
 
@@ -48,6 +49,7 @@ class TopicModel(SklearnTransformer):
         *("topic_prior_", "word_prior_", "history_", "n_iter_", "converged_", "singular_values_", "idf_"),
     )
 
+    random_state: int | None
     components_: Array
     method_: str
     vocabulary_: Vocabulary
@@ -84,7 +86,7 @@ class TopicModel(SklearnTransformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Topics are numbered from 0, largest first."""
-        settings, generator = self.parameters(), self._generator()
+        settings, generator = self.parameters(), seeded(self.random_state)
         prior = _checked(settings)
         words = read_training(X, settings)
         matrix, n_topics = words.matrix, settings["n_topics"]
@@ -94,14 +96,9 @@ class TopicModel(SklearnTransformer):
             fitted = fit_lsa(matrix, n_topics, generator)
         else:
             fitted = (fit_lda if settings["method"] == "lda" else fit_plsa)(matrix, settings, prior, generator)
-        self._become(fitted | _about(words) | {"method_": settings["method"]})
+        self._take_on(fitted | _about(words) | {"method_": settings["method"]})
         self.coherence_ = coherence(matrix, self._ranked(10))
         return self
-
-    def _become(self, state: dict[str, Any]) -> None:
-        for name in (*self._saved, "_by_word", "_reader"):
-            self.__dict__.pop(name, None)
-        self.__dict__.update(state)
 
     @functools.cached_property
     def _by_word(self) -> Array:
@@ -125,7 +122,8 @@ class TopicModel(SklearnTransformer):
         return fold_in(matrix, self._by_word, self.topic_prior_)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        X = list(X) if hasattr(X, "__next__") else X
+        """`fit`, and then `transform` of the same documents."""
+        X = rereadable(X)
         return self.fit(X).transform(X)
 
     def perplexity(self, X: Any) -> float:
@@ -160,6 +158,7 @@ class TopicModel(SklearnTransformer):
         return [self.vocabulary_.decode(row) for row in self._ranked(n_words, relevance)]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns of `transform`: topic_0, topic_1 and so on."""
         self._check_fitted()
         return np.array([f"topic_{k}" for k in range(len(self.components_))], object)
 
@@ -168,7 +167,7 @@ class TopicModel(SklearnTransformer):
         from fisherline.analysis.summary import Summary
 
         words = [" ".join(row) for row in self.top_words(n_words)]
-        X = list(X) if hasattr(X, "__next__") else X
+        X = rereadable(X)
         scores = self.coherence_ if X is None else self.coherence(X)
         facts = {
             "method": self.method_,
@@ -209,7 +208,7 @@ class TopicModel(SklearnTransformer):
             raise ValueError("the topics are not probabilities")
         if chinese:
             chinese = Vocabulary.from_arrays(chinese[0]), chinese[1].reshape(len(chinese[0][1]))
-        self._become(state | {"vocabulary_": words, "chinese_": chinese})
+        self._take_on(state | {"vocabulary_": words, "chinese_": chinese})
 
 
 def _checked(settings: dict[str, Any]) -> Array | None:

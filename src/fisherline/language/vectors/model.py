@@ -10,12 +10,14 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError, listing
 from fisherline.language.sklearn_protocol import SklearnTransformer
+from fisherline.language.vectors.arithmetic import mean_vectors, nearest
 from fisherline.language.vectors.formats import MAX_DIMENSIONS, read_vectors, write_vectors
 from fisherline.language.vectors.quizzes import read_quiz, take_quiz
 from fisherline.language.vectors.spool import Spool, spooled
 from fisherline.language.vectors.streams import corpus_lines
-from fisherline.language.word_reader import WordReader, count_matrix
+from fisherline.language.word_reader import WordReader, rereadable
 from fisherline.models.inputs import check_choice, check_number
+from fisherline.models.seeds import seeded
 from fisherline.rows.progress import tracked
 from fisherline.solvers.cooccurrence import cooccurrences, count_vectors
 from fisherline.solvers.word2vec import Settings, train_word2vec
@@ -59,6 +61,7 @@ class WordVectors(SklearnTransformer):
     title = "Word vectors"
     _saved = ("vectors_", "vocabulary_", "counts_", "losses_", "method_")
 
+    random_state: int | None
     vectors_: Array
     vocabulary_: Vocabulary
     counts_: Array | None
@@ -85,7 +88,7 @@ class WordVectors(SklearnTransformer):
 
     def fit(self, X: Any, y: Any = None, *, encoding: str | None = None) -> Self:
         """X is read once and never held whole, so it may be a generator or the path of a large file."""
-        given, generator = self.parameters(), self._generator()
+        given, generator = self.parameters(), seeded(self.random_state)
         _check(given)
         source = corpus_lines(X, encoding) if isinstance(X, str | os.PathLike) else X
         with spooled(source, WordReader(given["tokenized"]), given["min_count"], given["max_words"]) as spool:
@@ -97,11 +100,8 @@ class WordVectors(SklearnTransformer):
     def _become(
         self, words: Vocabulary, vectors: Array, counts: Any = None, losses: Any = (), method: Any = None
     ) -> Self:
-        for name in ("_units", "_folded", "_reader"):
-            self.__dict__.pop(name, None)
-        self.vectors_, self.vocabulary_ = np.ascontiguousarray(vectors, np.float32), words
-        self.counts_, self.losses_, self.method_ = counts, np.array(losses, float), method
-        return self
+        fitted = np.ascontiguousarray(vectors, np.float32), words, counts, np.array(losses, float), method
+        return self._take_on(dict(zip(self._saved, fitted, strict=True)))
 
     @classmethod
     def read(
@@ -144,36 +144,38 @@ class WordVectors(SklearnTransformer):
             ids[missing] = spellings[forms.lookup(Strings.of([normalize(words[at]) for at in missing.tolist()]))]
         return ids
 
-    def _known(self, words: Sequence[str]) -> Array:
-        ids = self._positions(words)
-        if unknown := [repr(word) for word, at in zip(words, ids, strict=True) if at == UNKNOWN]:
+    def _known(self, words: Sequence[str]) -> list[int]:
+        """`_positions` of a few words, which must all have one."""
+        self._check_fitted()
+        ids = list(map(self.vocabulary_.index, words))
+        if UNKNOWN in ids and UNKNOWN in (ids := self._positions(words).tolist()):
+            unknown = (repr(word) for word, at in zip(words, ids, strict=True) if at == UNKNOWN)
             raise InputError(f"There is no vector for {listing(unknown)}.")
         return ids
 
     def __contains__(self, word: str) -> bool:
-        return bool(self._positions([word])[0] != UNKNOWN)
+        self._check_fitted()
+        return word in self.vocabulary_ or bool(self._positions([word])[0] != UNKNOWN)
 
     def vector(self, word: str) -> Array:
+        """A copy of the word's vector. It is sought as written, and then whatever its case."""
         position = self._known([word])[0]
         return self.vectors_[position].copy()
 
     def similarity(self, first: str, second: str) -> float:
         """The cosine of the two vectors."""
         a, b = self._known([first, second])
-        return float(self._units[a] @ self._units[b])
+        return float(self._units[a].dot(self._units[b]))
 
     def neighbours(
         self, words: str | Sequence[str], n: int = 10, *, minus: str | Sequence[str] = ()
     ) -> list[tuple[str, float]]:
         """The words of highest cosine with a word, or with the sum of several unit vectors less those of `minus`."""
         check_number("n", n, 1, whole=True)
-        added, taken = (self._known([each] if isinstance(each, str) else list(each)) for each in (words, minus))
-        query = self._units[added].sum(axis=0) - self._units[taken].sum(axis=0)
-        cosines = self._units @ (query / (np.linalg.norm(query) or 1))
-        cosines[added] = cosines[taken] = -np.inf
-        best = np.sort(np.argpartition(-cosines, min(n, len(cosines) - 1))[:n])
-        best = best[np.argsort(-cosines[best], kind="stable")]
-        return [(self.vocabulary_.strings[at], float(cosines[at])) for at in best if cosines[at] > -np.inf]
+        added, taken = ([each] if isinstance(each, str) else list(each) for each in (words, minus))
+        ids = np.array(self._known(added + taken), np.int32)
+        best, cosines = nearest(self._units, ids, len(added), n)
+        return list(zip(self.vocabulary_.decode(best), cosines.tolist(), strict=True))
 
     def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
         """What is to c as b is to a: `analogy("man", "king", "woman")`."""
@@ -190,24 +192,19 @@ class WordVectors(SklearnTransformer):
         """The mean vector of each document's known words, or zeros if it has none."""
         self._check_fitted()
         ids, bounds = self._reader.looked_up(X, self.vocabulary_, self._folded_positions)
-        sums = count_matrix(ids, bounds, len(self.vectors_)).astype(np.float32) @ self.vectors_
-        return sums / np.maximum(np.diff(bounds), 1)[:, None].astype(np.float32)
+        return mean_vectors(self.vectors_, ids, bounds)
 
     def _folded_positions(self, tokens: Strings) -> Array:
         forms, spellings = self._folded
         return spellings[forms.lookup(tokens)]
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        X = (
-            list(corpus_lines(X, None))
-            if isinstance(X, str | os.PathLike)
-            else list(X)
-            if hasattr(X, "__next__")
-            else X
-        )
+        """`fit`, and then `transform` of the same documents."""
+        X = rereadable(corpus_lines(X, None) if isinstance(X, str | os.PathLike) else X)
         return self.fit(X).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns of `transform`: dimension_0, dimension_1 and so on."""
         self._check_fitted()
         return np.array([f"dimension_{j}" for j in range(self.vectors_.shape[1])], object)
 

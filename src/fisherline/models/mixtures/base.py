@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fisherline.arrays import Array
+from fisherline.compiled.elementary import exp, log
+from fisherline.compiled.jit import Out, Out2, kernel
 from fisherline.errors import InputError, listing
 from fisherline.models.inputs import as_weights, check_number
 from fisherline.models.learner import Learner
+from fisherline.models.seeds import seeded
 from fisherline.models.training import Training, training_features
 from fisherline.rows.source import NOTHING, ArrayRows, Block
 from fisherline.solvers.em import Climb
@@ -58,11 +61,7 @@ class Mixture(Learner):
             check_number("max_iter", self.max_iter, 0, whole=True)
 
     def _random(self) -> Any:
-        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
-            return self.random_state
-        if self.random_state is not None:
-            check_number("random_state", self.random_state, 0, whole=True)
-        return np.random.default_rng(self.random_state)
+        return self.random_state if isinstance(self.random_state, np.random.RandomState) else seeded(self.random_state)
 
     def _given(self, name: str, shape: tuple[int, ...]) -> Array | None:
         """A starting value, checked."""
@@ -129,6 +128,30 @@ def row_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def log_sums(scores: Array) -> Array:
-    """ln of each row's sum of exponentials."""
-    tops = scores.max(axis=1)
-    return tops + np.log(np.exp(scores - tops[:, None]).sum(axis=1))
+    """ln of each row's sum of exponentials. `scores` may be overwritten."""
+    scores = np.ascontiguousarray(scores)
+    logs = np.empty(len(scores))
+    _log_sums(scores, scores.reshape(-1), logs)
+    return logs
+
+
+@kernel
+def _log_sums(scores: Out2, flat: Out, logs: Out) -> None:
+    """The exponentials and logarithms have loops of their own, which vectorise however short a row is."""
+    count = scores.shape[1]
+    for i in range(len(logs)):
+        top = scores[i, 0]
+        for k in range(count):
+            top = scores[i, k] if scores[i, k] > top else top
+        for k in range(count):
+            scores[i, k] -= top
+        logs[i] = top
+    for at in range(len(flat)):
+        flat[at] = exp(flat[at])
+    for i in range(len(logs)):
+        total = 0.0
+        for k in range(count):
+            total += scores[i, k]
+        flat[i] = total
+    for i in range(len(logs)):
+        logs[i] += log(flat[i])

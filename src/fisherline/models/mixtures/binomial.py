@@ -77,6 +77,7 @@ class BinomialMixtureModel(Mixture):
         return self.fit_training(training.with_block(replace(whole, trials=tosses.trials)))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, *, trials: Any = None) -> Array:
+        """`fit`, and then each row's likeliest component."""
         return self.fit(X, y, sample_weight, trials=trials).predict(X, trials=trials)
 
     def _check_parameters(self) -> None:
@@ -143,8 +144,9 @@ class BinomialMixtureModel(Mixture):
         return self._scored(X, trials)[1].argmax(axis=1)
 
     def predict_proba(self, X: Any, *, trials: Any = None) -> Array:
+        """The probability that each row comes from each component."""
         scores = self._scored(X, trials)[1]
-        return np.exp(scores - log_sums(scores)[:, None])
+        return np.exp(scores - log_sums(scores.copy())[:, None])
 
     def score_samples(self, X: Any, *, trials: Any = None) -> Array:
         """The log probability of each row."""
@@ -164,6 +166,7 @@ class BinomialMixtureModel(Mixture):
         return self._criterion(self.score_samples(X, trials=trials), sample_weight, True)
 
     def aic(self, X: Any, sample_weight: Any = None, *, trials: Any = None) -> float:
+        """-2 ln L + 2 for each parameter. Lower is better."""
         return self._criterion(self.score_samples(X, trials=trials), sample_weight, False)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:

@@ -81,6 +81,7 @@ class GaussianMixtureModel(Mixture):
             return self.fit_training(self._training(X, sample_weight, schema))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """`fit`, and then each row's likeliest component."""
         return self.fit(X, y, sample_weight).predict(X)
 
     def _check_parameters(self) -> None:
@@ -165,6 +166,7 @@ class GaussianMixtureModel(Mixture):
         return self._apply(X, "codes") if len(self.weights_) > 1 else self._apply(X, "scores").argmax(axis=1)
 
     def predict_proba(self, X: Any) -> Array:
+        """The probability that each row comes from each component."""
         self._check_fitted()
         return self._apply(X, "proba") if len(self.weights_) > 1 else np.ones_like(self._apply(X, "scores"))
 
@@ -187,6 +189,7 @@ class GaussianMixtureModel(Mixture):
         return self._criterion(self.score_samples(X), sample_weight, True)
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """-2 ln L + 2 for each parameter. Lower is better."""
         return self._criterion(self.score_samples(X), sample_weight, False)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Lines of text to the words that a tagger knows: its own vocabulary says how its corpus was tokenised."""
+"""Lines of text to the words that a tagger or grammar knows: its own vocabulary says how its corpus was tokenised."""
 
 import re
 import string
@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from fisherline.language.segmenter import Segmenter
 from fisherline.language.segmenter.dictionary import LONGEST_WORD
-from fisherline.language.tagger import Tagger
+from fisherline.text.vocabulary import Vocabulary
 
 _CLOSING = ".,;:!?。，；：！？"
 _PUNCTUATION = string.punctuation + _CLOSING + "“”‘’«»„…–—¿¡"
@@ -17,7 +17,7 @@ _CLITIC = re.compile(r"(?i)(?<=\w)(n['’]t|['’](s|d|m|ll|re|ve))$")
 _UNSPACED_RUN = re.compile("[\u3040-\u30ff\u4e00-\u9fff]{5}")
 
 
-def is_tokenized(lines: list[str]) -> bool:
+def _is_tokenized(lines: list[str]) -> bool:
     """Whether punctuation stands apart more often than it clings to a word."""
     closed = [word for line in lines[:1000] for word in line[:5000].split() if word[-1] in _CLOSING]
     return 2 * sum(len(word) == 1 for word in closed) > len(closed)
@@ -26,21 +26,24 @@ def is_tokenized(lines: list[str]) -> bool:
 class RawText:
     """Splits off punctuation, except from known words ("Mr."), and "n't" and "'s" if the corpus did.
 
-    Chinese without spaces is cut on the tagger's vocabulary.
+    Chinese without spaces is cut on the same vocabulary.
     """
 
-    def __init__(self, tagger: Tagger) -> None:
-        self.tagger = tagger
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
 
     @cached_property
     def known(self) -> set[str]:
-        return set(self.tagger.vocabulary_.words.tolist())
+        return set(self.vocabulary.words.tolist())
 
     @cached_property
     def segmenter(self) -> Segmenter:
         return Segmenter.from_dictionary(sorted(word for word in self.known if len(word) <= LONGEST_WORD))
 
-    def sentences(self, lines: list[str]) -> list[list[str]]:
+    def sentences(self, lines: list[str], tokenized: bool | None) -> list[list[str]]:
+        """Lines that are `tokenized`, which None leaves to be found, are only split at spaces."""
+        if _is_tokenized(lines) if tokenized is None else tokenized:
+            return [line.split() for line in lines]
         pieces: Callable[[str], list[str]] = cache(self._pieces)
         return [[piece for chunk in line.split() for piece in pieces(chunk)] for line in lines]
 
