@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import huber
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
@@ -13,9 +14,11 @@ from sklearn.preprocessing import scale
 
 import fisherline as fl
 from fisherline import Perceptron, PocketClassifier, SGDClassifier
-from fisherline.losses.margins import NAMES
+from fisherline.losses.margins import named_losses
+from fisherline.models import online
+from fisherline.solvers import visiting
 from tests.support import blobs, column
-from tests.test_logistic import real
+from tests.test_logistic import real, words
 
 TEXTBOOK = {"standardize": False, "shuffle": False}
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -51,7 +54,7 @@ def test_multiclass_average_and_pocket_step_for_step():
 
 
 @quiet
-@pytest.mark.parametrize("loss", NAMES[:-2])
+@pytest.mark.parametrize("loss", list(named_losses(0))[:-1])
 @pytest.mark.parametrize("schedule", ["constant", "invscaling"])
 def test_textbook_sgd_equals_scikit_learns(loss, schedule):
     X, y = blobs()
@@ -170,3 +173,50 @@ def test_early_stopping_and_overflow():
     assert SGDClassifier(early_stopping=True).fit(X, y).n_iter_ < 50
     with pytest.raises(fl.InputError, match="overflowed"):
         SGDClassifier("squared_error", learning_rate="constant", standardize=False).fit(X * 1e3, y)
+
+
+@quiet
+@pytest.mark.parametrize("n_classes", [2, 11])
+def test_shards_give_one_result_on_any_threads_and_from_any_layout(n_classes, monkeypatch):
+    X, y = blobs(17_000, 9, n_classes)
+    X = X[np.argsort(y)] * (X < 1) + np.eye(9)[0] * 30
+    y, model = np.sort(y), SGDClassifier("log_loss", alpha=0, max_iter=2)
+    expected = parameters_of(model.fit(X, y))
+    monkeypatch.setenv("FISHERLINE_NUM_THREADS", "1")
+    monkeypatch.setattr(visiting, "_COPIED_ENTRIES", 2**14)
+    assert_array_equal(parameters_of(model.fit(X, y)), expected)
+    assert model.t_ == 2 * len(y) + 1
+    monkeypatch.setattr(online, "sample_if_large", lambda rows: None)
+    for form in (np.asfortranarray, sp.csr_array):
+        assert_allclose(parameters_of(model.fit(form(X), y)), expected, atol=1e-8)
+
+
+@quiet
+def test_many_sparse_rows_reach_newtons_objective_and_end_with_exact_errors():
+    X, y = words(130_000, 20_000, 2)
+    least = objective(fl.LogisticRegression(C=1 / (1e-3 * len(y))).fit(X, y), X, y, 1e-3)
+    model = SGDClassifier("log_loss", alpha=1e-3, max_iter=3).fit(X, y)
+    assert objective(model, X, y, 1e-3) <= 1.001 * least
+    errors = model.history_["error"].to_numpy()
+    assert errors[-1] == pytest.approx(1 - model.score(X, y), abs=1e-12)
+    assert_allclose(errors, errors[-1], atol=0.03)
+
+
+@quiet
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    ("loss", "formula"),
+    [
+        ("hinge", lambda m: np.maximum(0, 1 - m)),
+        ("log_loss", lambda m: np.logaddexp(0, -m)),
+        ("modified_huber", lambda m: np.where(m < -1, -4 * m, np.maximum(0, 1 - m) ** 2)),
+        ("huber", lambda m: huber(0.1, 1 - m)),
+        ("squared_epsilon_insensitive", lambda m: np.maximum(0, abs(1 - m) - 0.1) ** 2),
+    ],
+)
+def test_the_history_has_the_mean_loss(loss, formula, n_classes):
+    X, y = blobs(n_classes=n_classes)
+    model = SGDClassifier(loss, max_iter=2).fit(X, y)
+    scores = model.decision_function(X).reshape(len(y), -1)
+    margins = np.where(y[:, None] == model.classes_[-scores.shape[1] :], scores, -scores)
+    assert model.history_["loss"][-1] == pytest.approx(formula(margins).sum() / len(y))

@@ -6,7 +6,7 @@ entries. Rows padded by `padded_rows` need neither. `+`, `-`, `*` and `/` work l
 
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -20,10 +20,6 @@ from fisherline.compiled.products import aligned_zeros
 
 WIDTH = 8
 STEP = 4 * WIDTH  # in bytes
-
-Singles: TypeAlias = Annotated[Array, types.Array(types.float32, 1, "C", readonly=True)]
-Singles2: TypeAlias = Annotated[Array, types.Array(types.float32, 2, "C", readonly=True)]
-OutSingles2: TypeAlias = Annotated[Array, types.float32[:, ::1]]
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -49,7 +45,7 @@ def padded_rows(n_rows: int, width: int) -> Array:
     return aligned_zeros(n_rows, -(-width // WIDTH) * WIDTH // 2).view(np.float32)
 
 
-def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """A device function from one that takes an IR builder and the arguments' values."""
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -64,18 +60,19 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-def _shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
-    return builder.shuffle_vector(a, b, _INTS(list(order)))
+def shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
+    places = list(order)
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(places))(places))
 
 
-def _keep_rolled(builder: Any) -> None:
+def keep_rolled(builder: Any) -> None:
     """An empty instruction keeps LLVM from unrolling the loop around it, which does not pay on short rows."""
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
 
-@_instruction(types.void(types.int64))
+@instruction(types.void(types.int64))
 def _claim_line(builder: Any, address: Any) -> None:
-    _keep_rolled(builder)
+    keep_rolled(builder)
     pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
     kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
     builder.call(
@@ -90,73 +87,73 @@ def claim(row: int, size: int) -> None:
         _claim_line(row + j)
 
 
-@_instruction(_LANES(types.int64))
+@instruction(_LANES(types.int64))
 def load(builder: Any, address: Any) -> Any:
-    _keep_rolled(builder)
+    keep_rolled(builder)
     return builder.load(builder.inttoptr(address, _VECTOR.as_pointer()), align=4)
 
 
-@_instruction(types.void(types.int64, _LANES))
+@instruction(types.void(types.int64, _LANES))
 def store(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.inttoptr(address, _VECTOR.as_pointer()), align=4)
 
 
 def _repeated(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_VECTOR(None), value, _INT(0))
-    return _shuffled(builder, first, first, [0] * WIDTH)
+    return shuffled(builder, first, first, [0] * WIDTH)
 
 
-spread = _instruction(_LANES(types.float32))(_repeated)
+spread = instruction(_LANES(types.float32))(_repeated)
 
 
-@_instruction(_LANES(types.int64))
+@instruction(_LANES(types.int64))
 def spread_from(builder: Any, address: Any) -> Any:
     """The one value at an address, in every lane."""
     return _repeated(builder, builder.load(builder.inttoptr(address, ir.FloatType().as_pointer())))
 
 
-@_instruction(types.int64(types.int64))
+@instruction(types.int64(types.int64))
 def whole_at(builder: Any, address: Any) -> Any:
     """The int64 at an address, such as an entry in a list of rows."""
     return builder.load(builder.inttoptr(address, address.type.as_pointer()))
 
 
-@_instruction(types.float32(_LANES, types.int64))
+@instruction(types.float32(_LANES, types.int64))
 def lane(builder: Any, a: Any, index: Any) -> Any:
     return builder.extract_element(a, index)
 
 
-@_instruction(_LANES(_LANES, _LANES, _LANES))
+@instruction(_LANES(_LANES, _LANES, _LANES))
 def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """a b + c."""
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f32"), [a, b, c])
 
 
-@_instruction(_LANES(_LANES, _LANES))
+@instruction(_LANES(_LANES, _LANES))
 def larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@_instruction(_LANES(_LANES, _LANES, _LANES))
+@instruction(_LANES(_LANES, _LANES, _LANES))
 def where_positive(builder: Any, test: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), a, b)
 
 
-@_instruction(_LANES(_LANES))
+@instruction(_LANES(_LANES))
 def total(builder: Any, a: Any) -> Any:
     """The sum of the lanes, in every lane."""
     for distance in (4, 2, 1):
-        a = builder.fadd(a, _shuffled(builder, a, a, (i ^ distance for i in range(WIDTH))))
+        a = builder.fadd(a, shuffled(builder, a, a, (i ^ distance for i in range(WIDTH))))
     return a
 
 
-@_instruction(_LANES(_LANES))
+@instruction(_LANES(_LANES))
 def preceding(builder: Any, a: Any) -> Any:
     """In each lane, the sum of the lanes before it."""
 
     def moved(a: Any, distance: int) -> Any:
-        return _shuffled(builder, _VECTOR(None), a, range(WIDTH - distance, 2 * WIDTH - distance))
+        return shuffled(builder, _VECTOR(None), a, range(WIDTH - distance, 2 * WIDTH - distance))
 
     a = moved(a, 1)
     for distance in (1, 2, 4):
@@ -164,12 +161,12 @@ def preceding(builder: Any, a: Any) -> Any:
     return a
 
 
-@_instruction(_LANES(types.UniTuple(_LANES, WIDTH)))
+@instruction(_LANES(types.UniTuple(_LANES, WIDTH)))
 def totals(builder: Any, vectors: Any) -> Any:
     """Lane i is the sum of the lanes of vector i."""
 
     def folded(a: Any, b: Any, left: tuple[int, ...], distance: int) -> Any:
-        return builder.fadd(_shuffled(builder, a, b, left), _shuffled(builder, a, b, (i + distance for i in left)))
+        return builder.fadd(shuffled(builder, a, b, left), shuffled(builder, a, b, (i + distance for i in left)))
 
     parts = cgutils.unpack_tuple(builder, vectors)
     while len(parts) > 2:
@@ -177,7 +174,7 @@ def totals(builder: Any, vectors: Any) -> Any:
     return folded(parts[0], parts[1], (0, 1, 2, 3, 8, 9, 10, 11), 4)
 
 
-@_instruction(_LANES(_LANES))
+@instruction(_LANES(_LANES))
 def _power_of_two(builder: Any, rounded: Any) -> Any:
     """2^n, for the whole number n in the low bits of `rounded`."""
     exponent = builder.add(builder.bitcast(rounded, _INTS), _INTS([127] * WIDTH))
@@ -185,7 +182,7 @@ def _power_of_two(builder: Any, rounded: Any) -> Any:
 
 
 def _define_operator(symbol: Any, name: str) -> None:
-    apply = _instruction(_LANES(_LANES, _LANES))(lambda builder, a, b: getattr(builder, name)(a, b))
+    apply = instruction(_LANES(_LANES, _LANES))(lambda builder, a, b: getattr(builder, name)(a, b))
 
     @overload(symbol, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
     def choose(a, b):  # type: ignore[no-untyped-def]

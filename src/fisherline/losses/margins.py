@@ -1,82 +1,50 @@
 """The losses of the row-by-row learners, for a target of -1 or +1, for use inside kernels."""
 
 import math
+from typing import NamedTuple
 
-from fisherline.arrays import Array
-from fisherline.compiled.elementary import exp, log
 from fisherline.compiled.jit import inline
-from fisherline.losses.terms import logit_terms
 
-# The last two judge all classes' scores together; the others judge each class against the rest.
-NAMES = (
-    "log_loss",
-    "hinge",
-    "squared_hinge",
-    "modified_huber",
-    "perceptron",
-    "squared_error",
-    "huber",
-    "epsilon_insensitive",
-    "squared_epsilon_insensitive",
-    "softmax",
-    "multiclass_perceptron",
-)
-LOG, HINGE, SQUARED_HINGE, MODIFIED_HUBER, PERCEPTRON, SQUARED, HUBER, TUBE, SQUARED_TUBE, SOFTMAX, RIVAL = range(11)
+# A piecewise loss and the logistic judge each class against the rest. The others judge all scores together.
+PIECEWISE, LOGISTIC, SOFTMAX, RIVAL = range(4)
 
 
-@inline
-def _margin_terms(loss: int, margin: float, epsilon: float) -> tuple[float, float]:
-    """The loss and its slope in the margin, which is the target times the score."""
-    short = 1.0 - margin
-    if loss == HINGE:
-        return (short, -1.0) if short >= 0 else (0.0, 0.0)
-    if loss == PERCEPTRON:
-        return (-margin, -1.0) if margin <= 0 else (0.0, 0.0)
-    if loss == SQUARED or (loss == HUBER and abs(short) <= epsilon):
-        return 0.5 * short * short, -short
-    if loss == HUBER:
-        return epsilon * (abs(short) - epsilon / 2), -math.copysign(epsilon, short)
-    if loss == MODIFIED_HUBER and margin < -1:
-        return -4 * margin, -4.0
-    excess = max(short if loss <= MODIFIED_HUBER else abs(short) - epsilon, 0.0)
-    if loss == TUBE:
-        return excess, -math.copysign(excess > 0, short)
-    return excess * excess, -2 * math.copysign(excess, short)
+class MarginLoss(NamedTuple):
+    """A piecewise loss is of the excess: how far the margin, target times score, falls short of `edge`, less `tube`.
+
+    If it is `two_sided`, a margin past the edge counts too. Its slope is `gain` times the excess, up to `cap`;
+    with a gain of 0, it is `cap` from the start.
+    """
+
+    form: int
+    edge: float = 1.0
+    gain: float = 0.0
+    cap: float = math.inf
+    two_sided: bool = False
+    tube: float = 0.0
+
+
+def named_losses(epsilon: float) -> dict[str, MarginLoss]:
+    """By scikit-learn's names, and the softmax."""
+    return {
+        "log_loss": MarginLoss(LOGISTIC),
+        "hinge": MarginLoss(PIECEWISE, cap=1.0),
+        "squared_hinge": MarginLoss(PIECEWISE, gain=2.0),
+        "modified_huber": MarginLoss(PIECEWISE, gain=2.0, cap=4.0),
+        "perceptron": MarginLoss(PIECEWISE, edge=0.0, cap=1.0),
+        "squared_error": MarginLoss(PIECEWISE, gain=1.0, two_sided=True),
+        "huber": MarginLoss(PIECEWISE, gain=1.0, cap=epsilon, two_sided=True),
+        "epsilon_insensitive": MarginLoss(PIECEWISE, cap=1.0, two_sided=True, tube=epsilon),
+        "squared_epsilon_insensitive": MarginLoss(PIECEWISE, gain=2.0, two_sided=True, tube=epsilon),
+        "softmax": MarginLoss(SOFTMAX),
+    }
 
 
 @inline
-def strongest_rival(scores: Array, label: int) -> int:
-    rival = 1 if label == 0 else 0
-    for k in range(len(scores)):
-        rival = k if k != label and scores[k] > scores[rival] else rival
-    return rival
-
-
-@inline
-def row_terms(loss: int, label: int, scores: Array, epsilon: float, slopes: Array) -> float:
-    """One row's loss; its slope in each score goes to `slopes`. A single score stands for class 1."""
-    count, total = len(scores), 0.0
-    own = label - (count == 1)
-    if loss == LOG:
-        for k in range(count):
-            value, slopes[k], _ = logit_terms(scores[k], 1.0 * (k == own))
-            total += value
-    elif loss == SOFTMAX:
-        top = max(scores[label], scores[strongest_rival(scores, label)])
-        for k in range(count):
-            slopes[k] = exp(scores[k] - top)
-            total += slopes[k]
-        for k in range(count):
-            slopes[k] = slopes[k] / total - (k == label)
-        total = log(total) + top - scores[label]
-    elif loss == RIVAL:
-        rival = strongest_rival(scores, label)
-        total, wrong = max(scores[rival] - scores[label], 0.0), scores[rival] >= scores[label]
-        for k in range(count):
-            slopes[k] = wrong * (1.0 * (k == rival) - (k == label))
-    else:
-        for k in range(count):
-            target = 1.0 if k == own else -1.0
-            value, slope = _margin_terms(loss, target * scores[k], epsilon)
-            total, slopes[k] = total + value, target * slope
-    return total
+def piecewise_terms(loss: MarginLoss, margin: float) -> tuple[float, float]:
+    """The loss and its slope in the margin. It has no branch on the margin, which could not be predicted."""
+    short = loss.edge - margin
+    excess = abs(short) - loss.tube if loss.two_sided else short
+    size = loss.cap if loss.gain == 0 else min(loss.gain * excess, loss.cap)
+    size = size if excess >= 0 else 0.0
+    return size * (excess if loss.gain == 0 else excess - size * (0.5 / loss.gain)), size if short < 0 else -size

@@ -1,7 +1,7 @@
 """What the perceptron, the pocket and SGD share: scaling, starts, the record of each epoch, and streams."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,18 +9,21 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
+from fisherline.losses.margins import MarginLoss
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.models.learner import ClassLearner, LinearAttributes
 from fisherline.models.least_squares import LeastSquaresModel
 from fisherline.models.training import Training, class_training, training_features, with_classes
 from fisherline.rows.folds import stratified_folds
-from fisherline.rows.source import ArrayRows, Rows, in_memory
-from fisherline.rows.threads import in_background
+from fisherline.rows.source import ArrayRows, Rows
 from fisherline.rules.apply import NotFinite
 from fisherline.rules.linear import LinearRule
+from fisherline.solvers.column_scales import ColumnStatistics, Standard
 from fisherline.solvers.findings import Finding
+from fisherline.solvers.step_errors import Errors, errors_of
 from fisherline.solvers.step_kernels import AVERAGED, STEPS, UPDATES, Steps
-from fisherline.solvers.stepper import ColumnStatistics, Errors, Stepper, errors_of
+from fisherline.solvers.stepper import Stepper
+from fisherline.solvers.visiting import copied_if_small, sample_if_large
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
     from fisherline.analysis.summary import Summary
 
 MOST_EPOCHS = 1000
-_BACKGROUND_ROWS = 20_000
+# The share by which any weight may be behind on its L2 penalty.
+_MOST_LAG = 0.1
+# A row's loss has a curvature of about one over this.
+_FLATNESS = 7
 
 
 @dataclass
@@ -42,41 +48,29 @@ class Stream:
 
 @dataclass
 class Run:
-    """One call's work. `length` is a standardised row's mean squared length, and `judged` the rows that stop it.
-
-    `convexity` is the curvature that the penalty gives a typical standardised weight.
-    """
+    """One call's work. `judged` are the rows that stop it, and `sample` stands for them if they are many."""
 
     stepper: Stepper
     steps: Steps
-    length: float
+    standard: Standard
     random: np.random.Generator | None
     judged: Rows
-    convexity: float
-    pocket: Any = None
-    _records: list[Callable[[], Errors]] = field(default_factory=list)
+    sample: Rows | None
+    history: list[Errors] = field(default_factory=list)
 
-    def epoch(self, more_follow: bool = False) -> Array:
-        for _ in self.stepper.epoch(self.steps, self.random):
-            pass
-        return self.record(self.stepper.theta(), more_follow)
+    def advance(self, most: int = 1, watched: bool = True) -> tuple[Array, bool]:
+        """As `Stepper.epochs`. Unless the errors are `watched`, those before the last epoch come from the sample."""
+        thetas, clean = self.stepper.epochs(self.steps, self.random, most)
+        self.history += self.errors(thetas, roughly=not (watched or clean or len(thetas) == most))
+        return thetas, clean
 
-    def record(self, theta: Array, more_follow: bool = False) -> Array:
-        """Steps use one thread, so another can count this epoch's errors during the next."""
-        count = functools.partial(errors_of, self.judged, theta, self.steps.loss, self.steps.epsilon)
-        if more_follow and in_memory(self.judged) and self.judged.shape[0] > _BACKGROUND_ROWS:
-            self._records.append(in_background(count))
-        else:
-            errors = count()
-            self._records.append(lambda: errors)
-        return theta
-
-    def errors(self, epoch: int = -1) -> Errors:
-        return self._records[epoch]()
+    def errors(self, thetas: Array, roughly: bool = False) -> list[Errors]:
+        rows = self.sample if roughly and self.sample else self.judged
+        return list(map(Errors._make, errors_of(rows, thetas, self.stepper.loss).tolist()))
 
     @property
     def n_epochs(self) -> int:
-        return len(self._records)
+        return len(self.history)
 
 
 class OnlineLearner(ClassLearner, LinearAttributes):
@@ -120,11 +114,14 @@ class OnlineLearner(ClassLearner, LinearAttributes):
     def _strengths(self) -> tuple[float, float]:
         """Of the L1 and L2 penalties."""
         share = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
-        strength = self.alpha if self.penalty else 0.0
+        strength = float(self.alpha) if self.penalty else 0.0
         return strength * share, strength * (1 - share)
 
-    def _steps(self, base: Steps, count: int, length: float) -> Steps:
-        """The rule for a stream, from one with this model's loss still to fill in."""
+    def _loss(self, count: int) -> MarginLoss:
+        raise NotImplementedError
+
+    def _steps(self, base: Steps, length: float) -> Steps:
+        """The rule for a stream, from one at a constant rate."""
         raise NotImplementedError
 
     def _train(self, run: Run) -> tuple[Array, Finding | None]:
@@ -149,26 +146,26 @@ class OnlineLearner(ClassLearner, LinearAttributes):
         theta[:, -1] = np.where(training.class_totals()[-len(theta) :] > 0, theta[:, -1], -1) * self.fit_intercept
         return theta
 
-    def _run(self, rows: Rows, theta: Array, statistics: ColumnStatistics | None, salt: int = 0) -> Run:
-        (l1, l2), width = self._strengths(), rows.shape[1]
-        shift, precision, length, typical = np.zeros(width), np.ones(width), 1.0, 1.0
-        if statistics is not None:
-            shift, precision, length, typical = statistics.standard(self.fit_intercept, 10 * l2, self._largest_entry)
-        stepper = Stepper(rows, theta, shift, precision, l1, l2)
-        sweeps = bool(l1 or l2 or self.average)
-        period = stepper.period(16 if self.standardize else 1) if sweeps else 2**62
-        start = float(self.average) if self.average else np.inf
-        base = Steps(
-            0, 0.0, float(self.eta0), 1.0, 0.0, 0.0, 0.0, 0, float(self.fit_intercept), period, bool(l1 or l2), start, 0
-        )
-        return Run(
-            stepper,
-            self._steps(base, len(theta), length),
-            length,
-            self._random(salt) if self.shuffle else None,
-            rows,
-            l2 * typical,
-        )
+    def _run(
+        self, rows: Rows, theta: Array, earlier: ColumnStatistics | None = None, salt: int = 0
+    ) -> tuple[Run, ColumnStatistics | None]:
+        """`earlier` is of the rows that a stream has seen."""
+        (l1, l2), width, rows = self._strengths(), rows.shape[1], copied_if_small(rows)
+        standard, statistics, sample = Standard(np.zeros(width), np.ones(width)), None, sample_if_large(rows)
+        if self.standardize:
+            statistics = ColumnStatistics.of((sample or rows).collect())
+            statistics = earlier + statistics if earlier else statistics
+            standard = statistics.standard(self.fit_intercept, _FLATNESS * l2, self._largest_entry)
+        stepper = Stepper(rows, self._loss(len(theta)), theta, standard, self.fit_intercept, self._keeps_average())
+        stepper.may_shard = self.standardize and self.shuffle
+        period = stepper.period(exact=not self.standardize) if l1 or l2 or self._keeps_average() else 2**62
+        most_pending = _MOST_LAG / (l2 * standard.scale.max() ** 2) if l2 else 1e300
+        base = Steps(float(self.eta0), period, l1, l2, float(most_pending), float(self.average or np.inf))
+        steps = self._steps(base, standard.length)
+        return Run(stepper, steps, standard, self._random(salt) if self.shuffle else None, rows, sample), statistics
+
+    def _keeps_average(self) -> bool:
+        return bool(self.average)
 
     def _learn(self, training: Training) -> tuple[dict[str, Any], list[Finding]]:
         training, held_out = training.class_weighted(self.class_weight), None
@@ -178,30 +175,20 @@ class OnlineLearner(ClassLearner, LinearAttributes):
                 whole.y, round(1 / self.validation_fraction), int(self._random().integers(2**31)), whole.row_weights()
             )[0]
             training, held_out = training.without(fold), ArrayRows(whole.take(fold))
-        statistics = ColumnStatistics.of(training.rows) if self.standardize else None
-        run = self._run(training.rows, self._start(training), statistics)
-        run.judged = held_out or run.judged
-        theta, shortfall = self._guarded(self._train, run, training)
+        with _explained(training):
+            run, statistics = self._run(training.rows, self._start(training))
+            if held_out:
+                run.judged, run.sample = held_out, None
+            theta, shortfall = self._train(run)
         fitted = self._fitted(run, theta, statistics) | {"converged_": shortfall is None}
         return fitted | {"class_count_": training.class_totals()}, [shortfall] if shortfall else []
-
-    def _guarded(self, work: Any, run: Run, training: Training) -> Any:
-        try:
-            return work(run)
-        except NotFinite:
-            error = training.bad_value_error()
-            if "too large" in str(error):
-                raise InputError(f"The steps overflowed; lower eta0 or leave standardize on. See {error}") from None
-            raise error from None
 
     def _fitted(self, run: Run, theta: Array, statistics: ColumnStatistics | None) -> dict[str, Any]:
         stepper = run.stepper
         return {
             "rule_": LinearRule.of_parameters(theta),
-            "_stream": Stream(
-                statistics, stepper.unpacked(stepper.parameters) if self.average else theta, stepper.totals
-            ),
-            "_history": np.array([run.errors(epoch) for epoch in range(run.n_epochs)]),
+            "_stream": Stream(statistics, stepper.current() if self.average else theta, stepper.totals.copy()),
+            "_history": np.array(run.history),
             "n_iter_": run.n_epochs,
             "t_": float(stepper.totals[STEPS] + 1),
             "n_updates_": int(stepper.totals[UPDATES]),
@@ -219,27 +206,33 @@ class OnlineLearner(ClassLearner, LinearAttributes):
         for known in (classes, self.classes_ if started else None):
             training = training if known is None else with_classes(training, known)
         given, training = training, training.class_weighted(self.class_weight)
-        statistics = ColumnStatistics.of(training.rows) if self.standardize else None
         counts = given.class_totals()
-        if not started:
-            run = self._run(training.rows, self._start(training), statistics)
-        else:
-            stream, places = self._stream, training.classes.searchsorted(self.classes_)
-            statistics = stream.statistics + statistics if stream.statistics and statistics else statistics
-            theta = np.c_[self.coef_, self.intercept_]
-            current, theta = (
-                _among(each, places, len(counts)) for each in (stream.current if self.average else theta, theta)
-            )
-            run = self._run(training.rows, current, statistics, int(stream.totals[STEPS]))
-            run.stepper.average[:], run.stepper.totals[:] = run.stepper.packed(theta), stream.totals
-            run.stepper.totals[AVERAGED] *= bool(self.average)
-            counts[places] += self.class_count_
-        fitted = self._fitted(run, self._guarded(Run.epoch, run, training), statistics)
+        with _explained(training):
+            if started:
+                places = training.classes.searchsorted(self.classes_)
+                counts[places] += self.class_count_
+                run, statistics = self._resumed(training.rows, places, len(counts))
+            else:
+                run, statistics = self._run(training.rows, self._start(training))
+            fitted = self._fitted(run, run.advance()[0][0], statistics)
         return self._adopt(training, fitted | {"class_count_": counts, "converged_": False}, [], warn=False)
+
+    def _resumed(self, rows: Rows, places: Array, n_classes: int) -> tuple[Run, ColumnStatistics | None]:
+        """`places` says where the classes so far are among all."""
+        stream, theta = self._stream, _among(np.c_[self.coef_, self.intercept_], places, n_classes)
+        run, statistics = self._run(rows, theta, stream.statistics, int(stream.totals[STEPS]))
+        if self.average:
+            run.stepper.place(_among(stream.current, places, n_classes), theta)
+        run.stepper.totals[:] = stream.totals
+        run.stepper.totals[AVERAGED] *= bool(self.average)
+        return run, statistics
 
     @property
     def history_(self) -> "pl.DataFrame":
-        """For each epoch, the error, its two upper bounds (cross-entropy is in bits) and the mean loss."""
+        """For each epoch, the error, its two upper bounds (cross-entropy is in bits) and the mean loss.
+
+        On large data, the figures of an epoch on which no decision rests come from a sample. The last never do.
+        """
         import polars as pl
 
         return pl.DataFrame(self._resolved("_history"), list(Errors._fields), orient="row").with_row_index("epoch", 1)
@@ -253,6 +246,17 @@ class OnlineLearner(ClassLearner, LinearAttributes):
         summary.add("history", "The last epochs (cross-entropy in bits)", self.history_.tail(10))
         add_linear_scores(summary, self, "Score", "they depend on the order of the rows and on when the steps stopped.")
         return summary
+
+
+@contextmanager
+def _explained(training: Training) -> Iterator[None]:
+    try:
+        yield
+    except NotFinite:
+        error = training.bad_value_error()
+        if "too large" in str(error):
+            raise InputError(f"The steps overflowed; lower eta0 or leave standardize on. See {error}") from None
+        raise error from None
 
 
 def _among(theta: Array, places: Array, n_classes: int) -> Array:

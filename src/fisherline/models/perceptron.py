@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from fisherline.arrays import Array
-from fisherline.losses import margins
+from fisherline.losses.margins import RIVAL, MarginLoss, named_losses
 from fisherline.models.conditional import offered_unless
 from fisherline.models.online import MOST_EPOCHS, OnlineLearner, Run
 from fisherline.rows.progress import tracked
 from fisherline.solvers.findings import Finding
+from fisherline.solvers.step_errors import Errors, errors_of
 from fisherline.solvers.step_kernels import AVERAGED, UPDATES, Steps
-from fisherline.solvers.stepper import error_counts
 
-_POCKET_WORK = 2**24
+_POCKET_WORK = 2**22
 _MOST_TEXTBOOK_ROWS = 5000
 
 
@@ -67,38 +67,41 @@ class PerceptronModel(OnlineLearner):
     def _proba_rule(self, rule: Any) -> Any:
         return None
 
-    def _steps(self, base: Steps, count: int, length: float) -> Steps:
+    def _loss(self, count: int) -> MarginLoss:
+        return MarginLoss(RIVAL) if self.multiclass and count > 1 else named_losses(0.0)["perceptron"]
+
+    def _steps(self, base: Steps, length: float) -> Steps:
         # The size of the steps matters only beside a start, which steps of a row's length would wipe out.
         rate = base.rate / (10 * length) if self.standardize and self.init != "zeros" else base.rate
-        return base._replace(loss=margins.RIVAL if self.multiclass and count > 1 else margins.PERCEPTRON, rate=rate)
+        return base._replace(rate=rate, until_clean=True)
 
-    def _epoch(self, run: Run, more_follow: bool) -> Array:
-        return run.epoch(more_follow)
+    def _advance(self, run: Run, most: int, watched: bool, theta: Array) -> tuple[Array, bool]:
+        """The parameters that follow `theta`, after up to `most` epochs, and whether the last had no update."""
+        thetas, clean = run.advance(most, watched)
+        return thetas[-1], clean
 
     def _train(self, run: Run) -> tuple[Array, Finding | None]:
-        totals, best, best_at = run.stepper.totals, np.inf, 0
+        most, theta, best, best_at = self.max_iter or MOST_EPOCHS, run.stepper.current(), np.inf, 0
         told_when = self.tol is not None or self.early_stopping
-        patience = (
-            self.n_iter_no_change if told_when else max(self.n_iter_no_change, min(10_000 // run.judged.shape[0], 1000))
-        )
-        for epoch in tracked(range(1, (self.max_iter or MOST_EPOCHS) + 1), "Epochs", self.max_iter):
-            before = totals[UPDATES]
-            fixed = self.max_iter is not None and not told_when
-            theta = self._epoch(run, fixed and epoch != self.max_iter)
-            if totals[UPDATES] == before and (not self.average or run.errors().error == 0):
+        watched = told_when or self.max_iter is None
+        patience = max(self.n_iter_no_change, 0 if told_when else min(10_000 // run.judged.shape[0], 1000))
+        for _ in tracked(range(most), "Epochs", self.max_iter):
+            done = run.n_epochs
+            last = min(most, best_at + max(patience, 0 if told_when else best_at)) if watched else most
+            if done >= last:
                 break
-            if fixed:
-                continue
-            if run.errors().error < best - (self.tol or 0):
-                best, best_at = run.errors().error, epoch
-            if epoch - best_at >= max(patience, 0 if told_when else best_at):
+            theta, clean = self._advance(run, last - done, watched, theta)
+            if clean and (not self.average or run.history[-1].error == 0):
                 break
+            for epoch, errors in enumerate(run.history[done:], done + 1):
+                if errors.error < best - (self.tol or 0):
+                    best, best_at = errors.error, epoch
         return theta, self._shortfall(run)
 
     def _shortfall(self, run: Run) -> Finding | None:
-        if run.errors().error == 0 or self.early_stopping:
+        if (error := run.history[-1].error) == 0 or self.early_stopping:
             return None
-        text = f"After {run.n_epochs:,} epochs, {run.errors().error:.3%} of the rows are still wrong"
+        text = f"After {run.n_epochs:,} epochs, {error:.3%} of the rows are still wrong"
         return Finding(f"{text}. If the classes overlap, the pocket or an average does better.", converged=False)
 
 
@@ -132,30 +135,32 @@ class PocketModel(PerceptronModel):
 
     partial_fit = offered_unless(lambda _: "the pocket counts errors on all rows at once.")(OnlineLearner.partial_fit)
 
-    def _train(self, run: Run) -> tuple[Array, Finding | None]:
-        run.pocket = run.stepper.theta()
-        if self.standardize:
-            run.steps = run.steps._replace(average_from=0.0, period=run.stepper.period(16))
-        return super()._train(run)
+    def _keeps_average(self) -> bool:
+        return self.standardize
 
-    def _epoch(self, run: Run, more_follow: bool) -> Array:
-        stepper, (n_rows, width) = run.stepper, run.stepper.rows.shape
-        affordable = int(
-            np.clip(_POCKET_WORK // ((stepper.rows.entries or n_rows * width) + width) // stepper.shape[0], 2, 256)
-        )
-        expected = stepper.totals[UPDATES] / run.n_epochs if run.n_epochs else n_rows / 4
-        textbook = not self.standardize and n_rows <= _MOST_TEXTBOOK_ROWS
-        steps = run.steps._replace(snapshot_every=1 if textbook else max(1, int(expected / affordable)))
+    def _steps(self, base: Steps, length: float) -> Steps:
+        return super()._steps(base, length)._replace(average_from=0.0 if self.standardize else np.inf)
 
-        def keep_best(candidates: Array) -> None:
-            candidates = np.concatenate((run.pocket[None], candidates))
-            run.pocket = candidates[error_counts(stepper.rows, candidates).argmin()]
+    def _advance(self, run: Run, most: int, watched: bool, theta: Array) -> tuple[Array, bool]:
+        stepper, n_rows, updates = run.stepper, run.stepper.rows.shape[0], run.stepper.totals[UPDATES]
+        affordable = int(min(_POCKET_WORK / (n_rows * (stepper.row_entries + 16) + stepper.order) / stepper.count, 256))
+        expected = updates / run.n_epochs if run.n_epochs else n_rows / 4
+        if not self.standardize and n_rows <= _MOST_TEXTBOOK_ROWS:
+            every = 1
+        else:
+            every = max(1, int(expected / affordable)) if affordable > 2 else 0
 
+        least, bounded = run.history[-1] if run.history else Errors(np.inf, 0, 0, 0), True
         stepper.totals[AVERAGED] = 0
-        for snapshots in stepper.epoch(steps, run.random, affordable):
-            keep_best(snapshots)
-        keep_best(np.array([stepper.unpacked(stepper.parameters), stepper.theta()]))
-        return run.record(run.pocket)
+        for stack in stepper.epoch(run.steps._replace(snapshot_every=every), run.random, affordable + 8):
+            start = [theta[None]] if least.error == np.inf else []
+            candidates = np.concatenate((*start, stack, stepper.current()[None]))
+            found = errors_of(stepper.rows, candidates, stepper.loss, bounds=not every)
+            # Sums that are equal but for their rounding must not displace the weights in the pocket.
+            if found[best := found[:, 0].argmin(), 0] < least.error * (1 - 1e-12):
+                theta, least, bounded = candidates[best], Errors(*found[best]), not every
+        run.history += [least] if bounded else run.errors(theta[None])
+        return theta, stepper.totals[UPDATES] == updates
 
     def _shortfall(self, run: Run) -> Finding | None:
         return None

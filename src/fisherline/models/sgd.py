@@ -1,20 +1,20 @@
 """Linear classifiers by stochastic gradient descent."""
 
 import math
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.errors import InputError
-from fisherline.losses import margins
+from fisherline.losses.margins import MarginLoss, named_losses
 from fisherline.models.inputs import check_choice, check_number
 from fisherline.models.online import MOST_EPOCHS, OnlineLearner, Run
 from fisherline.rows.progress import tracked
-from fisherline.rows.source import LIGHT
+from fisherline.rows.source import LIGHT, Block
 from fisherline.rules.derived import Sigmoids
 from fisherline.solvers.findings import Finding
+from fisherline.solvers.step_errors import Errors
 from fisherline.solvers.step_kernels import AVERAGED, STEPS, Steps
 
 # The best constant rate over T steps is near this over sqrt(T times a row's squared length).
@@ -78,7 +78,7 @@ class GradientModel(OnlineLearner):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("loss", self.loss, margins.NAMES[:-1])
+        check_choice("loss", self.loss, tuple(named_losses(0)))
         check_choice(
             "learning_rate", self.learning_rate, ("optimal", "constant", "invscaling", "adaptive", "pa1", "pa2")
         )
@@ -94,14 +94,16 @@ class GradientModel(OnlineLearner):
             return rule
         return Sigmoids(rule, self.loss == "modified_huber") if self.loss in ("log_loss", "modified_huber") else None
 
-    def _steps(self, base: Steps, count: int, length: float) -> Steps:
-        loss = margins.LOG if self.loss == "softmax" and count == 1 else margins.NAMES.index(self.loss)
-        curvature = 0.25 if loss == margins.LOG else 2.0 if "squared" in self.loss or "huber" in self.loss else 0.5
-        steps = base._replace(loss=loss, epsilon=float(self.epsilon), damping=curvature * self.standardize)
+    def _loss(self, count: int) -> MarginLoss:
+        return named_losses(float(self.epsilon))["log_loss" if self.loss == "softmax" and count == 1 else self.loss]
+
+    def _steps(self, base: Steps, length: float) -> Steps:
+        curvature = 0.25 if self.loss == "log_loss" else 2.0 if "squared" in self.loss or "huber" in self.loss else 0.5
+        steps = base._replace(damping=curvature * self.standardize)
         if self.learning_rate == "invscaling":
             return steps._replace(power=float(self.power_t))
         if self.learning_rate in ("pa1", "pa2"):
-            return steps._replace(aggressive=int(self.learning_rate[2]), damping=0.0, penalised=False)
+            return steps._replace(aggressive=int(self.learning_rate[2]), damping=0.0, l1=0.0, l2=0.0)
         if self.learning_rate != "optimal":
             return steps
         if self.standardize:
@@ -109,16 +111,14 @@ class GradientModel(OnlineLearner):
             return steps._replace(rate=reach / math.sqrt(length), power=0.5, delay=reach**2 * length * curvature**2 + 1)
         return steps._replace(rate=1 / self.alpha, power=1.0, delay=self.alpha**-0.75)
 
-    def _objective(self, run: Run, theta: Array, mean_weight: float, epoch: int = -1) -> float:
+    def _objective(self, theta: Array, errors: Errors, mean_weight: float) -> float:
         if self.early_stopping:
-            return run.errors().error
-        l1, l2 = self._strengths()
-        weights = theta[:, :-1]
-        return run.errors(epoch).loss * mean_weight + l1 * np.abs(weights).sum() + l2 / 2 * np.vdot(weights, weights)
+            return errors.error
+        (l1, l2), weights = self._strengths(), theta[:, :-1]
+        return errors.loss * mean_weight + (l1 and l1 * np.abs(weights).sum()) + l2 / 2 * np.square(weights).sum()
 
     def _train(self, run: Run) -> tuple[Array, Finding | None]:
-        rows = run.stepper.rows
-        n_rows, weight = rows.sum(lambda b: np.array([np.count_nonzero(w := b.row_weights()), w.sum()]), effort=LIGHT)
+        n_rows, weight = run.stepper.rows.sum(_count_and_weight, effort=LIGHT).tolist()
         # A gain under the sampling error of a small data set is not worth more epochs.
         tolerance = max(1e-3, 2 / n_rows) if self.tol is None else self.tol
         cycles = self.standardize and self.learning_rate == "optimal" and not self.early_stopping
@@ -127,49 +127,63 @@ class GradientModel(OnlineLearner):
         return theta, None if settled else Finding(text, converged=False)
 
     def _cycles(self, run: Run, n_rows: float, mean_weight: float, tolerance: float) -> tuple[Array, bool]:
-        totals, stream, most = run.stepper.totals, run.steps, self.max_iter or MOST_EPOCHS
-        epochs = most if most <= _ONE_CYCLE_EPOCHS else int(np.clip(20_000 // n_rows, 1, 4))
-        best, best_theta, settled = np.inf, run.stepper.theta(), False
+        stream, most = run.steps, self.max_iter or MOST_EPOCHS
+        epochs = most if most <= _ONE_CYCLE_EPOCHS else int(min(max(20_000 // n_rows, 1), 4))
+        best, best_theta, settled = np.inf, np.empty(0), False
         while not (settled and (self.max_iter is None or self.tol is not None)) and (left := most - run.n_epochs):
             epochs = left if left < 2 * epochs else epochs
-            span, done = epochs * n_rows, totals[STEPS]
-            rate = (
-                min(_REACH / math.sqrt(run.length * span * stream.damping), 2 / (run.length * stream.damping))
-                / mean_weight
-            )
-            # The decay is quadratic in the steps that remain, wherever the count started.
-            run.steps = stream._replace(rate=rate * ((done + span) / span) ** 2, power=0.0, horizon=done + span + 1)
-            if run.convexity > _STRONG_CONVEXITY:
-                # Where the penalty is most of the curvature, a rate of 1 / (curvature t) weighs all rows alike.
-                run.steps = stream._replace(
-                    rate=1 / run.convexity, power=1.0, delay=run.length * stream.damping / run.convexity
-                )
-            if self.average:
-                run.steps, totals[AVERAGED] = (
-                    run.steps._replace(average_from=max(done + span / 2, float(self.average))),
-                    0,
-                )
-            thetas = deque(
-                (run.epoch(more_follow=at < epochs - 1) for at in tracked(range(epochs), "Epochs", epochs)), 2
-            )
-            value = self._objective(run, thetas[-1], mean_weight)
-            before = best if best < np.inf or epochs == 1 else self._objective(run, thetas[0], mean_weight, -2)
+            run.steps, end = self._cycle_steps(run, stream, epochs * n_rows, mean_weight), run.n_epochs + epochs
+            last: list[Array] = []
+            for _ in tracked(range(epochs), "Epochs", epochs):
+                last = [*last, *run.advance(end - run.n_epochs, watched=False)[0]][-2:]
+                if run.n_epochs == end:
+                    break
+            value, before = self._objective(last[-1], run.history[-1], mean_weight), best
+            if best == np.inf and epochs > 1:
+                # The epoch before was judged on the sample, if there is one, and the two must be judged alike.
+                alike = run.errors(last[1][None], roughly=True)[0] if run.sample else run.history[-1]
+                before = value + self._objective(last[0], run.history[-2], mean_weight)
+                before -= self._objective(last[1], alike, mean_weight)
             settled = before < np.inf and value >= before - tolerance * max(before, 0.05)
-            if value < best:
-                best, best_theta = value, thetas[-1]
+            if value < best or not len(best_theta):
+                best, best_theta = value, last[-1]
             epochs *= 2
         return best_theta, settled
 
+    def _cycle_steps(self, run: Run, stream: Steps, span: float, mean_weight: float) -> Steps:
+        """The rule for the next `span` steps."""
+        done, stiffness = float(run.stepper.totals[STEPS]), run.standard.length * stream.damping
+        if (convexity := stream.l2 * run.standard.typical) > _STRONG_CONVEXITY:
+            # Where the penalty is most of the curvature, a rate of 1 / (curvature t) weighs all rows alike.
+            steps = stream._replace(rate=1 / convexity, power=1.0, delay=1.0)
+        else:
+            rate = min(_REACH / math.sqrt(stiffness * span), 2 / stiffness) / mean_weight
+            # The decay is quadratic in the steps that remain, wherever the count started.
+            steps = stream._replace(rate=rate * ((done + span) / span) ** 2, power=0.0, horizon=done + span + 1)
+        if not self.average:
+            return steps
+        run.stepper.totals[AVERAGED] = 0
+        return steps._replace(average_from=max(done + span / 2, float(self.average)))
+
     def _epochs(self, run: Run, n_rows: float, mean_weight: float, tolerance: float) -> tuple[Array, bool]:
-        best, stalled = np.inf, 0
+        best, stalled, most = np.inf, 0, self.max_iter or MOST_EPOCHS
         may_stop = self.max_iter is None or self.tol is not None or self.early_stopping
-        for _ in tracked(range(self.max_iter or MOST_EPOCHS), "Epochs", self.max_iter):
-            theta = run.epoch()
-            value = self._objective(run, theta, mean_weight)
-            best, stalled = min(best, value), stalled + 1 if value > best - tolerance * max(value, 0.05) else 0
+        for _ in tracked(range(most), "Epochs", self.max_iter):
+            thetas = run.advance(min(most - run.n_epochs, max(1, self.n_iter_no_change - stalled)))[0]
+            for theta, errors in zip(thetas, run.history[-len(thetas) :], strict=True):
+                value = self._objective(theta, errors, mean_weight)
+                best, stalled = min(best, value), stalled + 1 if value > best - tolerance * max(value, 0.05) else 0
+            if run.n_epochs == most:
+                break
             if stalled >= self.n_iter_no_change:
                 if self.learning_rate == "adaptive" and run.steps.rate > 1e-6:
                     run.steps, stalled = run.steps._replace(rate=run.steps.rate / 5), 0
                 elif may_stop:
                     break
-        return theta, stalled > 0
+        return thetas[-1], stalled > 0
+
+
+def _count_and_weight(block: Block) -> Array:
+    """Of the rows that have any weight."""
+    weights = block.weights
+    return np.array([np.count_nonzero(weights), weights.sum()] if len(weights) else [len(block)] * 2, float)

@@ -1,260 +1,301 @@
 """Gradient steps one row at a time, with all classes updated in one visit.
 
-The score is W (x - shift) + b, and a step moves W by -rate * slope * precision * (x - shift), which is the plain
-step on standardised columns. W is (K, p) for dense rows. For sparse ones it is (p, K + 1), so that one
-cache line has a column's weights and then its precision, which is negated if the column is shifted.
+The steps are on z = scale * (x - shift), whose last entry, from x = 0 and a shift of -1, is the intercept's.
+W is (K, p + 1) for dense rows. For sparse ones it is (p + 1, K + 1), so that one cache line has a column's
+weights and then its scale. Its rows are padded to whole lines, except those of two entries.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba import types
 
 from fisherline.arrays import Array
-from fisherline.compiled.jit import Codes, Data, Floats, Floats2, Out, Out2, Positions, Variant, device, inline, kernel
-from fisherline.compiled.products import by_storage, load_rows, row_address
+from fisherline.compiled.doubles import LINE, entries, fma, load, multiply, put_dots, spread, store, subtract, total
+from fisherline.compiled.elementary import exp
+from fisherline.compiled.jit import (
+    Codes,
+    Data,
+    Floats,
+    Floats2,
+    Out,
+    Out2,
+    OutPositions,
+    Positions,
+    Variant,
+    inline,
+    kernel,
+)
+from fisherline.compiled.lanes import WIDTH
+from fisherline.compiled.products import by_storage
 from fisherline.compiled.simd import address_of, borrowed, first_column, prefetch
-from fisherline.losses.margins import LOG, SOFTMAX, row_terms, strongest_rival
+from fisherline.losses.margins import LOGISTIC, PIECEWISE, SOFTMAX, MarginLoss, piecewise_terms
 
 # Positions in the array of running totals.
 STEPS, UPDATES, PENDING_ROWS, PENDING_RATE, AVERAGED, SNAPSHOTS = range(6)
+# In place of a row, this brings the penalty and the average up to date, and takes a snapshot of the result.
+END_OF_EPOCH = -1
+_AHEAD = 8
+
+_Loss: TypeAlias = Annotated[
+    MarginLoss, types.NamedTuple([types.int64, *[types.float64] * 3, types.boolean, types.float64], MarginLoss)
+]
 
 
 class Steps(NamedTuple):
     """At step t the rate is `rate` / (t + `delay`)^`power`, times (1 - t / `horizon`)^2 if there is a horizon.
 
-    A row's rate is then divided by 1 + `damping` * rate * |row|^2, so that no row overshoots. `aggressive` is 1 or 2
-    for the passive-aggressive rules. The penalty and the average are brought up to date every `period` rows, the
-    latter from step `average_from`. The weights are copied out after every `snapshot_every` updates, unless that is 0.
+    A row's rate is then held under 1 / (`damping` |z|^2), so that no row overshoots. `aggressive` is 1 or 2
+    for the passive-aggressive rules. The penalty and the average are brought up to date every `period` rows, or
+    sooner once the rates add up to `most_pending`; the average begins at step `average_from`.
+    The weights are copied out after every `snapshot_every` updates, unless that is 0.
+    With `until_clean`, an epoch without an update is the last. Of several `shards`, each row stands for that many.
     """
 
-    loss: int
-    epsilon: float
     rate: float
-    delay: float
-    power: float
-    horizon: float
-    damping: float
-    aggressive: int
-    intercept: float
     period: int
-    penalised: bool
+    l1: float
+    l2: float
+    most_pending: float
     average_from: float
-    snapshot_every: int
+    delay: float = 1.0
+    power: float = 0.0
+    horizon: float = 0.0
+    damping: float = 0.0
+    aggressive: int = 0
+    snapshot_every: int = 0
+    until_clean: bool = False
+    shards: int = 1
 
 
 @inline
 def _dense_read(
-    X: Any, order: Array, at: int, shift: Array, shifted: Array, W: Array, row: Array, scores: Array
-) -> None:
-    if X.strides[1] == X.itemsize:
-        ahead = row_address(X, order[min(at + 4, len(order) - 1)])
-        for line in range(0, min(X.shape[1] * X.itemsize, 4096) + 63, 64):
-            prefetch(ahead + line)
-    load_rows(X, order[at], order[at] + 1, row)
-    for j in range(len(shift)):
-        row[0, j] -= shift[j]
-    last = len(scores) - 1
-    for k in range(0, len(scores), 2):
-        first, second, other = 0.0, 0.0, min(k + 1, last)
-        for j in range(len(shift)):
-            first += W[k, j] * row[0, j]
-            second += W[other, j] * row[0, j]
-        scores[k], scores[other] = first, second
+    X: Any, rows: Any, lag: float, limit: float, shifted: Array, standard: Array, W: Array, work: Array
+) -> float:
+    i, ahead = rows[0], address_of(X) + rows[2] * X.strides[0]
+    for line in range(0, min(X.shape[1] * X.itemsize, 2048) + LINE - 1, LINE):
+        prefetch(ahead + line)
+    (count, _), size, shift = W.shape, W.strides[0], address_of(standard)
+    z, squares = address_of(work) + 2 * work.strides[0], spread(0.0)
+    for j in range(0, size - LINE, LINE):
+        part = multiply(subtract(entries(X, i, j >> 3, True), load(shift + j)), load(shift + size + j))
+        squares = fma(part, part, squares)
+        store(z + j, part)
+    j = size - LINE
+    part = multiply(subtract(entries(X, i, j >> 3, False), load(shift + j)), load(shift + size + j))
+    store(z + j, part)
+    put_dots(z, address_of(W), size, size, count, address_of(work), False)
+    return total(fma(part, part, squares))
+
+
+@inline
+def _first_score(X: Any, i: int, soon: int, flat: Array, length: int, lag: float) -> tuple[float, float]:
+    """Over the stored entries, with their |z|^2. The weights of row `soon` are fetched meanwhile."""
+    values, columns, starts, _ = X
+    near = min(starts[soon], np.uint64(len(columns)) - (starts[i + 1] - starts[i])) - starts[i]
+    score = due = norm = 0.0
+    for entry in range(starts[i], starts[i + 1]):
+        prefetch(address_of(flat) + 8 * length * np.int64(columns[entry + near]))
+        at = columns[entry] * np.uint64(length)
+        scale = flat[at + np.uint64(length - 1)]
+        z = values[entry] * scale
+        score, due, norm = score + z * flat[at], due + z * flat[at] * (scale * scale), norm + z * z
+    return score - lag * due if lag else score, norm
 
 
 @inline
 def _sparse_read(
-    X: Any, order: Array, at: int, shift: Array, shifted: Array, W: Array, row: Array, scores: Array
-) -> None:
+    X: Any, rows: Any, lag: float, limit: float, shifted: Array, standard: Array, W: Array, work: Array
+) -> float:
     values, columns, starts, _ = X
-    prefetch(address_of(starts) + 8 * order[min(at + 8, len(order) - 1)])
-    later = order[min(at + 4, len(order) - 1)]
-    for entry in range(np.int64(starts[later]), np.int64(starts[later + 1]) + 7, 8):
-        prefetch(address_of(values) + entry * values.itemsize)
-        prefetch(address_of(columns) + entry * 4)
-    i = order[at]
-    if len(scores) == 1:
-        flat, total = first_column(W), 0.0
-        for entry in range(starts[i], starts[i + 1]):
-            total += values[entry] * flat[np.uint64(2) * columns[entry]]
-        for j in shifted:
-            total -= shift[np.uint64(j)] * flat[np.uint64(2 * j)]
-        scores[0] = total
-        return
-    for k in range(len(scores)):
-        scores[k] = 0.0
-    for entry in range(starts[i], starts[i + 1]):
-        for k in range(len(scores)):
-            scores[k] += values[entry] * W[columns[entry], k]
+    (i, soon, later, last), size = rows, W.strides[0]
+    prefetch(address_of(starts) + 8 * last)
+    for ahead in range(np.int64(starts[later]), np.int64(starts[later + 1]) + 15, 16):
+        prefetch(address_of(values) + ahead * values.itemsize)
+        prefetch(address_of(values) + (ahead + 8) * values.itemsize)
+        prefetch(address_of(columns) + ahead * 4)
+    flat, length, one = first_column(W), np.uint64(W.shape[1]), np.uint64(1)
+    # Each call is compiled with its own constants, and without the sums that it does not use.
+    if size >= LINE:
+        score, norm = 0.0, _first_score(X, i, soon, flat, W.shape[1], 0.0)[1]
+    elif lag or limit < math.inf:
+        score, norm = _first_score(X, i, soon, flat, np.int64(2), lag)
+    else:
+        score, norm = _first_score(X, i, soon, flat, np.int64(2), 0.0)[0], 0.0
     for j in shifted:
-        for k in range(len(scores)):
-            scores[k] -= shift[j] * W[j, k]
-
-
-@inline
-def _dense_norm(X: Any, i: int, shift: Array, precision: Array, W: Array, row: Array, shift_norm: float) -> float:
-    norm = 0.0
-    for j in range(len(shift)):
-        norm += row[0, j] * row[0, j] * precision[j]
-    return norm
-
-
-@inline
-def _sparse_norm(X: Any, i: int, shift: Array, precision: Array, W: Array, row: Array, shift_norm: float) -> float:
-    values, columns, starts, _ = X
-    norm, last = shift_norm, np.uint64(W.shape[1] - 1)
-    for entry in range(starts[i], starts[i + 1]):
-        value, own = values[entry], W[columns[entry], last]
-        # Reading a cached shift of the first column for the others avoids a branch that cannot be predicted.
-        norm += value * abs(own) * (value - 2 * (own < 0) * shift[columns[entry] * np.uint32(own < 0)])
+        z = -standard[0, j] * standard[1, j]
+        score += z * (1 - lag * standard[1, j] ** 2 * (j < len(W) - 1)) * W[j, 0]
+        norm += z * z
+    # The terms that join an entry with its shift can at most double the norm.
+    for entry in range(starts[i], starts[i + 1] if len(shifted) > 1 and 2 * norm > limit else starts[i]):
+        norm -= 2 * values[entry] * standard[0, columns[entry]] * standard[1, columns[entry]] ** 2
+    work[0, 0] = score
+    for k in range(0, size - LINE + 1, LINE):
+        first, scores = address_of(W) + k, spread(0.0)
+        for entry in range(starts[i], starts[i + 1]):
+            scale = flat[columns[entry] * length + length - one]
+            z = values[entry] * scale * (1 - lag * scale * scale)
+            scores = fma(spread(z), load(first + np.int64(columns[entry]) * size), scores)
+        for j in shifted:
+            z = -standard[0, j] * standard[1, j] * (1 - lag * standard[1, j] ** 2 * (j < len(W) - 1))
+            scores = fma(spread(z), load(first + j * size), scores)
+        store(address_of(work) + k, scores)
     return max(norm, 0.0)
 
 
 @inline
-def _dense_move(
-    X: Any, i: int, shift: Array, shifted: Array, precision: Array, W: Array, row: Array, moves: Array
-) -> None:
-    for j in range(len(shift)):
-        row[0, j] *= precision[j]
-    for k in range(len(moves)):
-        move = moves[k]
-        for j in range(len(shift) if move != 0 else 0):
-            W[k, j] += move * row[0, j]
+def _dense_move(X: Any, i: int, shifted: Array, standard: Array, W: Array, work: Array, moving: Array) -> None:
+    size, z = W.strides[0], address_of(work) + 2 * work.strides[0]
+    for k in moving:
+        first, move = address_of(W) + k * size, spread(work[1, k])
+        for j in range(0, size, LINE):
+            store(first + j, fma(move, load(z + j), load(first + j)))
 
 
 @inline
-def _sparse_move(
-    X: Any, i: int, shift: Array, shifted: Array, precision: Array, W: Array, row: Array, moves: Array
-) -> None:
+def _sparse_move(X: Any, i: int, shifted: Array, standard: Array, W: Array, work: Array, moving: Array) -> None:
     values, columns, starts, _ = X
-    last = np.uint64(len(moves))
-    for k in range(last):
-        move = moves[k]
-        if move != 0:
+    flat, length, one, size = first_column(W), np.uint64(W.shape[1]), np.uint64(1), W.strides[0]
+    if size < LINE:
+        move = work[1, 0]
+        for entry in range(starts[i], starts[i + 1]):
+            at = columns[entry] * np.uint64(2)
+            flat[at] += move * values[entry] * flat[at + one]
+        for j in shifted:
+            W[j, 0] -= move * standard[0, j] * standard[1, j]
+        return
+    done = -1
+    for k in moving:
+        if k // WIDTH > done:
+            done = k // WIDTH
+            first, moves = address_of(W) + done * LINE, load(address_of(work) + work.strides[0] + done * LINE)
             for entry in range(starts[i], starts[i + 1]):
-                j = columns[entry]
-                W[j, k] += move * values[entry] * abs(W[j, last])
+                z = values[entry] * flat[columns[entry] * length + length - one]
+                line = first + np.int64(columns[entry]) * size
+                store(line, fma(spread(z), moves, load(line)))
             for j in shifted:
-                at = np.uint64(j)
-                W[at, k] -= move * shift[at] * precision[at]
+                line = first + j * size
+                store(line, fma(spread(-standard[0, j] * standard[1, j]), moves, load(line)))
 
 
+# Puts the scores of the first of `rows` in work[0], while those further on are fetched.
+# It returns |z|^2, or if that is under `limit`, any number that is.
+# Sparse weights wait long for their L2 penalty, so the scores allow for the part of it that is due, `lag`.
 _read = by_storage(_dense_read, _sparse_read)
-_norm = by_storage(_dense_norm, _sparse_norm)
+# Adds z, times work[1, k], to the weights of each class k that is `moving`.
 _move = by_storage(_dense_move, _sparse_move)
 
 
-@device
-def _catch_up(steps: Steps, parameters: Array, rates: Array, average: Array, totals: Array) -> None:
-    """Apply the penalty for the rows since the last time, and add the parameters to their average."""
-    rate, rows = totals[PENDING_RATE], totals[PENDING_ROWS]
-    for j in range(rates.shape[1] if steps.penalised else 0):
-        size = max(abs(parameters[j]) - rate * rates[0, j], 0.0) / (1 + rate * rates[1, j])
-        parameters[j] = math.copysign(size, parameters[j])
-    if totals[STEPS] >= steps.average_from and rows > 0:
-        totals[AVERAGED] += rows
-        share = rows / totals[AVERAGED]
-        for j in range(len(parameters)):
-            average[j] += share * (parameters[j] - average[j])
-    totals[PENDING_RATE] = totals[PENDING_ROWS] = 0
+@inline
+def _find_slopes(loss: MarginLoss, label: int, count: int, work: Array) -> None:
+    """From the scores in work[0], into work[1]. A single score stands for class 1."""
+    own = label - (count == 1)
+    if loss.form == PIECEWISE:
+        for k in range(count):
+            target = 1.0 if k == own else -1.0
+            work[1, k] = target * piecewise_terms(loss, target * work[0, k])[1]
+        return
+    if loss.form == LOGISTIC:
+        for k in range(count):
+            work[1, k] = 1 / (1 + exp(-work[0, k])) - (k == own)
+        return
+    rival = 1 if own == 0 else 0
+    for k in range(count):
+        rival = k if k != own and work[0, k] > work[0, rival] else rival
+        work[1, k] = 0.0
+    if loss.form == SOFTMAX:
+        top, summed = max(work[0, own], work[0, rival]), 0.0
+        for k in range(count):
+            work[1, k] = exp(work[0, k] - top)
+            summed += work[1, k]
+        for k in range(count):
+            work[1, k] = work[1, k] / summed - (k == own)
+    elif work[0, rival] >= work[0, own]:
+        work[1, rival], work[1, own] = 1.0, -1.0
 
 
 @kernel
 def take_steps(
     X: Data,
     steps: Variant,
+    loss: _Loss,
     order: Positions,
     labels: Codes,
     weights: Floats,
-    shift: Floats,
+    count: int,
     shifted: Positions,
-    precision: Floats,
-    rates: Floats2,
-    parameters: Out,
+    standard: Floats2,
+    penalised: Floats,
     W: Out2,
     average: Out,
-    snapshots: Out2,
     totals: Out,
-    row: Out2,
+    snapshots: Out2,
     work: Out2,
+    moving: OutPositions,
 ) -> int:
     """Visit the rows in `order`, and return how many were visited: all, unless `snapshots` filled up.
 
-    `parameters` is W, flattened, followed by b. `rates` has each weight's L1 and L2 penalty times its precision.
-    `shifted` lists the columns whose shift is not 0.
+    `standard` has the shifts and scales, and `shifted` lists the columns whose shift is not 0. `penalised` is laid
+    out like W, with the scale of each weight that has a penalty. `work` and `moving` are scratch.
     """
-    X, order, shift, shifted, precision, rates = borrowed((X, order, shift, shifted, precision, rates))
-    parameters, W, average, totals, row, work = borrowed((parameters, W, average, totals, row, work))
-    scores, slopes = work[0], work[1]
-    b, shift_norm, visited = parameters[W.size :], 0.0, 0
-    for j in shifted:
-        shift_norm += shift[j] * shift[j] * precision[j]
-    while visited < len(order) and (steps.snapshot_every == 0 or totals[SNAPSHOTS] < len(snapshots)):
-        at, i = visited, order[visited]
-        visited += 1
-        prefetch(address_of(labels) + 4 * order[min(at + 4, len(order) - 1)])
-        weight = weights[i] if len(weights) else 1.0
-        if weight == 0:
-            continue
-        _read(X, order, at, shift, shifted, W, row, scores)
-        for k in range(len(scores)):
-            scores[k] += b[k]
-        row_terms(steps.loss, labels[i], scores, steps.epsilon, slopes)
-        rate, clock = steps.rate, totals[STEPS] + steps.delay
-        if steps.power:
-            rate /= clock if steps.power == 1 else clock**steps.power
-        if steps.horizon:
-            rate *= (1 - totals[STEPS] / steps.horizon) ** 2
-        totals[STEPS] += 1
-        totals[PENDING_ROWS] += 1
-        totals[PENDING_RATE] += rate
-        moving = False
-        for k in range(len(scores)):
-            moving |= slopes[k] != 0
-        if moving:
-            norm = _norm(X, i, shift, precision, W, row, shift_norm) if steps.damping or steps.aggressive else 0.0
-            rate *= weight / (1 + steps.damping * rate * weight * norm)
-            for k in range(len(scores)):
-                own = rate
+    X, shifted, standard, W, work, moving = borrowed((X, shifted, standard, W, work, moving))
+    flat, final, clean = first_column(W), len(order) - 1, True
+    pace = 1 / steps.horizon if steps.horizon else 0.0
+    for at in range(len(order)):
+        i, last = order[at], order[min(at + 2 * _AHEAD, final)]
+        rows = i, max(order[min(at + 2, final)], 0), max(order[min(at + _AHEAD, final)], 0), last
+        prefetch(address_of(labels) + 4 * last)
+        prefetch(address_of(weights) + 8 * last * (len(weights) > 0))
+        wanted = ended = i == END_OF_EPOCH
+        if not ended:
+            weight = weights[i] if len(weights) else 1.0
+            if weight == 0:
+                continue
+            rate, clock = steps.rate * steps.shards, totals[STEPS] + steps.delay
+            if steps.power:
+                rate /= clock if steps.power == 1 else math.sqrt(clock) if steps.power == 0.5 else clock**steps.power
+            rate *= (1 - totals[STEPS] * pace) ** 2
+            totals[STEPS] += steps.shards
+            totals[PENDING_ROWS] += 1
+            lag = steps.l2 * min(totals[PENDING_RATE], 2 * steps.most_pending)
+            limit = 0.0 if steps.aggressive else 1 / (steps.damping * weight * rate) if steps.damping else math.inf
+            norm = _read(X, rows, lag, limit, shifted, standard, W, work)
+            _find_slopes(loss, labels[i], count, work)
+            if steps.damping and norm > limit:
+                rate *= limit / norm
+            totals[PENDING_RATE] += rate
+            rate *= weight
+            n_moving = 0
+            for k in range(count):
+                own, slope = rate, work[1, k]
                 if steps.aggressive:
-                    short = abs(slopes[k]) + slopes[k] * scores[k]
-                    own = min(rate, short / max(norm, 1e-300)) if steps.aggressive == 1 else short / (norm + 0.5 / rate)
-                slopes[k] *= -own
-                b[k] += steps.intercept * slopes[k]
-            _move(X, i, shift, shifted, precision, W, row, slopes)
-            totals[UPDATES] += 1
-            if steps.snapshot_every and int(totals[UPDATES]) % steps.snapshot_every == 0:
-                for j in range(len(parameters)):
-                    snapshots[int(totals[SNAPSHOTS]), j] = parameters[j]
-                totals[SNAPSHOTS] += 1
-        if totals[PENDING_ROWS] >= steps.period:
-            _catch_up(steps, parameters, rates, average, totals)
-    return visited
-
-
-@kernel
-def finish_steps(steps: Variant, parameters: Out, rates: Floats2, average: Out, totals: Out) -> None:
-    _catch_up(steps, parameters, rates, average, totals)
-
-
-@kernel
-def add_errors(
-    scores: Floats2, count: int, labels: Codes, weights: Floats, loss: int, epsilon: float, slopes: Out, sums: Out
-) -> None:
-    """Add the weighted 0/1 error, (margin - 1)^2, cross-entropy and loss to `sums`. The middle two bound the first."""
-    scores, slopes = borrowed((scores, slopes))
-    for i in range(len(labels)):
-        row, label, weight = scores[i, :count], labels[i], weights[i] if len(weights) else 1.0
-        if count == 1:
-            margin, wrong = row[0] if label else -row[0], (row[0] > 0) != (label == 1)
-        else:
-            rival = strongest_rival(row, label)
-            margin = row[label] - row[rival]
-            wrong = margin < 0 or (margin == 0 and rival < label)
-        entropy = LOG if count == 1 else SOFTMAX
-        cross_entropy = row_terms(entropy, label, row, epsilon, slopes)
-        sums[0] += weight * wrong
-        sums[1] += weight * (margin - 1) ** 2
-        sums[2] += weight * cross_entropy
-        sums[3] += weight * (cross_entropy if loss == entropy else row_terms(loss, label, row, epsilon, slopes))
+                    short, length = 1 + slope * work[0, k], max(norm - standard[1, shifted[-1]], 1e-300)
+                    own = min(rate, short / length) if steps.aggressive == 1 else short / (length + 0.5 / rate)
+                work[1, k], moving[n_moving] = -own * slope, k
+                n_moving += slope != 0
+            if n_moving:
+                _move(X, i, shifted, standard, W, work, moving[:n_moving])
+                totals[UPDATES] += steps.shards
+                clean, wanted = False, steps.snapshot_every > 0 and int(totals[UPDATES]) % steps.snapshot_every == 0
+        waiting = totals[PENDING_ROWS]
+        if ended or waiting * (16 if totals[PENDING_RATE] > steps.most_pending else 1) >= steps.period:
+            l1, l2 = steps.l1 * totals[PENDING_RATE], steps.l2 * totals[PENDING_RATE]
+            for j in range(len(penalised)):
+                size = max(abs(flat[j]) - l1 * penalised[j], 0.0) / (1 + l2 * penalised[j] * penalised[j])
+                flat[j] = math.copysign(size, flat[j])
+            if totals[STEPS] >= steps.average_from and waiting > 0:
+                totals[AVERAGED] += waiting * steps.shards
+                share = waiting * steps.shards / totals[AVERAGED]
+                for j in range(len(average)):
+                    average[j] += share * (flat[j] - average[j])
+            totals[PENDING_RATE] = totals[PENDING_ROWS] = 0
+        if wanted:
+            slot, averaged = int(totals[SNAPSHOTS]), ended and totals[AVERAGED] > 0
+            for j in range(snapshots.shape[1]):
+                snapshots[slot, j] = average[j] if averaged else flat[j]
+            totals[SNAPSHOTS] += 1
+            if slot + 1 == len(snapshots) or (ended and clean and steps.until_clean):
+                return at + 1
+            clean |= ended
+    return len(order)

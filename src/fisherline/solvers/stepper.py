@@ -1,193 +1,172 @@
-"""The state of a row-by-row learner: its columns' scales, its weights, and an epoch at a time."""
+"""The weights of a row-by-row learner, and its passes over the rows.
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+Many shuffled rows are dealt to two shards. Each steps from the same weights at twice the rate, and their mean is
+taken several times an epoch; to first order, that is the sum of all the steps. The shape of the data decides this,
+so the number of threads changes only the time.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fisherline.arrays import Array, Csr, is_readable
-from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows
-from fisherline.rules.apply import NotFinite
-from fisherline.rules.linear import LinearRule
-from fisherline.solvers import step_kernels as kernels
-from fisherline.solvers.factoring import is_flat
-from fisherline.solvers.information import block_scores
-from fisherline.solvers.starts import column_moments, sampled
-from fisherline.solvers.step_kernels import Steps
-from fisherline.summaries.moments import Moments
+from fisherline.arrays import Array
+from fisherline.compiled.doubles import padded
+from fisherline.compiled.products import aligned_zeros
+from fisherline.losses.margins import MarginLoss
+from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows, over_ranges
+from fisherline.solvers.column_scales import Standard
+from fisherline.solvers.step_kernels import (
+    END_OF_EPOCH,
+    SNAPSHOTS,
+    UPDATES,
+    Steps,
+    take_steps,
+)
+from fisherline.solvers.visiting import WINDOW_ROWS, is_row_major, row_major_pieces, shares
 
-_SCALE_ROWS = 30_000
-_RUN_ROWS = 16
-_WINDOW_ROWS = 2**14
-_SCORED_ROWS = 2**13
-
-
-@dataclass(frozen=True)
-class ColumnStatistics:
-    """Of a sample of the rows. `present` is the weight of those in which each column is not 0."""
-
-    moments: Moments
-    present: Array
-
-    @classmethod
-    def of(cls, rows: Rows) -> "ColumnStatistics":
-        whole = (sampled(rows, _SCALE_ROWS) if rows.shape[0] > 2 * _SCALE_ROWS else rows).collect()
-        nonzero = (whole.X.to_scipy() if isinstance(whole.X, Csr) else whole.X) != 0
-        return cls(column_moments(ArrayRows(whole)), (whole.row_weights().astype(np.float32) @ nonzero).astype(float))
-
-    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
-        return ColumnStatistics(self.moments + other.moments, self.present + other.present)
-
-    def standard(self, centred: bool, ridge: float, largest: float) -> tuple[Array, Array, float, float]:
-        """(shift, precision) that standardise the columns; a row's mean squared length; a typical entry's precision.
-
-        Only a mean that exceeds the spread is taken off, so sparse rows stay sparse. A rare column is scaled so
-        that its entries are about `largest`, and `ridge` tempers columns that the penalty outweighs.
-        """
-        total, means = max(self.moments.counts[0], 1e-300), self.moments.means[0]
-        variances = self.moments.scatter[0] / total
-        shift = np.where(np.square(means) > variances, means, 0) * centred
-        squares = variances + np.square(means - shift)
-        spreads = squares * np.maximum(1, total / np.maximum(self.present, 1e-12 * total) / largest**2)
-        flat = is_flat(spreads, np.abs(means))
-        spreads[flat] = np.median(spreads[~flat]) if not flat.all() else 1
-        precision = 1 / (np.where(flat & (shift != 0), np.square(shift), spreads) + ridge)
-        length = float(squares @ precision) + 1
-        return shift, precision, length, float(squares @ np.square(precision)) / length
+_SHARDS = 2
+_LEAST_SHARDED_ROWS = 2**14
+_ROUND_ROWS = 2**16
+_MOST_ROUNDS = 16
+_BATCH_WORK, _BATCH_SIZE = 2**28, 2**19
+_END = np.array([END_OF_EPOCH])
 
 
-class Errors(NamedTuple):
-    """Means over the rows. The squared error and the cross-entropy, in bits, are both upper bounds on the error."""
+class _Shard:
+    """All that the steps change. `state` is W, its average if one is kept, and the totals."""
 
-    error: float
-    squared_error: float
-    cross_entropy: float
-    loss: float
-
-
-def errors_of(rows: Rows, theta: Array, loss: int, epsilon: float) -> Errors:
-    def add(block: Block) -> Array:
-        sums, slopes = np.zeros(5), np.empty(len(theta))
-        score = LinearRule.of_parameters(theta).compiled(isinstance(block.X, Csr))
-        for start in range(0, len(block), step := max(_SCORED_ROWS, theta.shape[1] // 4)):
-            part = block.part(start, min(start + step, len(block)))
-            kernels.add_errors(score(part.X), len(theta), part.y, part.weights, loss, epsilon, slopes, sums)
-        sums[4] = block.weights.sum() if len(block.weights) else len(block)
-        return sums
-
-    sums = rows.sum(add, theta.size + 2**15, max(1, len(theta) / 4))
-    if not np.isfinite(sums[2]):
-        raise NotFinite
-    return Errors(*(sums[:4] / sums[4] / [1, 1, math.log(2), 1]).tolist())
-
-
-def error_counts(rows: Rows, thetas: Array) -> Array:
-    """The weight of the wrong rows under each of (S, K, p + 1) parameters, from one product."""
-    count = thetas.shape[1]
-
-    def add(block: Block) -> Array:
-        totals = np.zeros(len(thetas))
-        for start in range(0, len(block), step := max(64, 2**17 // (len(thetas) * count))):
-            part = block.part(start, min(start + step, len(block)))
-            scores = block_scores(part, thetas.reshape(-1, thetas.shape[2])).reshape(len(part), -1, count)
-            totals += part.row_weights() @ (
-                (scores[:, :, 0] > 0 if count == 1 else scores.argmax(axis=2)) != part.y[:, None]
-            )
-        return totals
-
-    return rows.sum(add, 2**15, len(thetas) * count / 4)
-
-
-def visiting_order(n_rows: int, random: np.random.Generator | None) -> Iterator[Array]:
-    """Windows of rows. Each holds short runs from all over the data, shuffled, which memory serves far faster."""
-    if random is None or n_rows <= _WINDOW_ROWS:
-        order = np.arange(n_rows) if random is None else random.permutation(n_rows)
-        yield from (order[start : start + _WINDOW_ROWS] for start in range(0, n_rows, _WINDOW_ROWS))
-        return
-    starts, within = random.permutation(np.arange(0, n_rows, _RUN_ROWS)), np.empty(0, int)
-    for window in np.array_split(starts, -(-n_rows // _WINDOW_ROWS)):
-        if len(within) != len(window) * _RUN_ROWS:
-            within = random.permutation(len(window) * _RUN_ROWS)
-        rows = (window[:, None] + np.arange(_RUN_ROWS)).ravel()[within]
-        yield rows[rows < n_rows]
+    def __init__(self, shape: tuple[int, int], count: int, averaged: bool) -> None:
+        size = shape[0] * shape[1]
+        self.state = aligned_zeros(size * (1 + averaged) + 6)
+        self.W, self.average, self.totals = self.state[:size].reshape(shape), self.state[size:-6], self.state[-6:]
+        # The spare entries keep two shards' scratch off each other's cache lines.
+        self.scratch = aligned_zeros(4, padded(max(shape[1], count)) + 16), np.zeros(count + 32, np.int64)
 
 
 class Stepper:
-    def __init__(self, rows: Rows, theta: Array, shift: Array, precision: Array, l1: float, l2: float) -> None:
-        self.rows, self.shift, self.precision = rows, shift, precision
-        self.shifted, self.shape, self.sparse = np.flatnonzero(shift), theta[:, :-1].shape, rows.entries is not None
-        self.parameters = self.packed(theta)
-        self.W = self.parameters[: -len(theta)].reshape((self.shape[1], -1) if self.sparse else self.shape)
-        self.average, self.totals = self.parameters.copy(), np.zeros(6)
-        precisions = self._laid_out(np.broadcast_to(precision, self.shape), 0) if l1 or l2 else NOTHING
-        self.rates = np.outer([l1, l2], precisions)
+    def __init__(
+        self, rows: Rows, loss: MarginLoss, theta: Array, standard: Standard, intercept: bool, averaged: bool
+    ) -> None:
+        self.rows, self.loss, self.sparse = rows, loss, rows.entries is not None
+        self.may_shard = False
+        self.count, self.order = count, order = theta.shape
+        self.standard = np.zeros((2, padded(order)))
+        self.standard[:, : order - 1], self.standard[:, order - 1] = standard[:2], (-1, intercept)
+        self.shifted = np.flatnonzero(self.standard[0])
+        shape = (order, 2 if count == 1 else padded(count + 1)) if self.sparse else (count, padded(order))
+        self._new_shard = functools.partial(_Shard, shape, count, averaged)
+        self._shards = [self._new_shard()]
+        self.totals = self._shards[0].totals
+        self.place(theta, theta)
 
-    def _laid_out(self, weights: Array, beside: Array | float) -> Array:
-        if not self.sparse:
-            return weights.ravel()
-        return np.column_stack((weights.T, np.broadcast_to(beside, self.shape[1]))).ravel()
+    def _weights(self, W: Array) -> Array:
+        """A (..., K, p + 1) view."""
+        return W[..., : self.count].swapaxes(-1, -2) if self.sparse else W[..., : self.order]
 
-    def packed(self, theta: Array) -> Array:
-        weights = self._laid_out(theta[:, :-1], np.where(self.shift != 0, -self.precision, self.precision))
-        return np.concatenate((weights, theta[:, -1] + theta[:, :-1] @ self.shift))
+    def place(self, current: Array, average: Array) -> None:
+        """Go on from these parameters."""
+        first, (shift, scale) = self._shards[0], self.standard[:, : self.order]
+        for theta, flat in ((current, first.W), (average, first.average))[: 1 + bool(len(first.average))]:
+            W = flat.reshape(first.W.shape)
+            if self.sparse:
+                W[:, -1] = scale
+            if theta.any():
+                self._weights(W)[:, :-1] = theta[:, :-1] / scale[:-1]
+                self._weights(W)[:, -1] = theta[:, -1] + theta[:, :-1] @ shift[:-1]
 
-    def unpacked(self, parameters: Array) -> Array:
-        """Flat parameters, or a stack of them, as (..., K, p + 1) on the original columns."""
-        count, stack = self.shape[0], parameters.shape[:-1]
-        weights, theta = (
-            parameters[..., :-count].reshape(*stack, *self.W.shape),
-            np.empty((*stack, count, self.shape[1] + 1)),
-        )
-        theta[..., :-1] = weights[..., :-1].swapaxes(-1, -2) if self.sparse else weights
-        theta[..., -1] = parameters[..., -count:] - theta[..., self.shifted] @ self.shift[self.shifted]
-        return theta
+    def _unpacked(self, stack: Array) -> Array:
+        """Flattened W's as (S, K, p + 1) parameters on the original columns."""
+        W, shifted = stack.reshape(-1, *self._shards[0].W.shape), self.shifted[:-1]
+        with np.errstate(all="ignore"):
+            thetas = np.multiply(self._weights(W), self.standard[1, : self.order], order="C")
+            thetas[..., -1] -= thetas[..., shifted] @ self.standard[0, shifted]
+        return thetas
 
-    def period(self, least: int) -> int:
+    def current(self) -> Array:
+        return self._unpacked(self._shards[0].W)[0]
+
+    @functools.cached_property
+    def _penalised(self) -> Array:
+        scales = np.zeros_like(self._shards[0].W)
+        self._weights(scales)[:, :-1] = self.standard[1, : self.order - 1]
+        return scales.ravel()
+
+    @property
+    def row_entries(self) -> float:
+        return self.rows.entries / self.rows.shape[0] + 1 if self.rows.entries is not None else self.order
+
+    def period(self, exact: bool) -> int:
         """Rows between sweeps over all weights, such that the sweeps cost less than the rows."""
-        n_rows, width = self.rows.shape
-        return max(
-            least, int(min(4 * width * n_rows / (self.rows.entries or width * n_rows), n_rows / 20) * (width > 256))
-        )
+        n_rows = self.rows.shape[0]
+        affordable = min(4 * self.order / self.row_entries, n_rows / 20) * (self.order > 257)
+        return int(max(affordable, 1 if exact else min(max(16, n_rows // 1000), 128)))
 
-    def epoch(self, steps: Steps, random: np.random.Generator | None, n_snapshots: int = 0) -> Iterator[Array]:
-        """One pass over the rows, which yields the stacks of snapshots that `steps` asks for."""
-        snapshots = np.empty((n_snapshots, len(self.parameters)))
-        scratch = np.zeros((1, self.shape[1])), np.empty((2, self.shape[0]))
-        columns = self.shift, self.shifted, self.precision, self.rates
-        state = self.parameters, self.W, self.average, snapshots, self.totals
+    def _steps(self, shard: _Shard, steps: Steps, block: Block, order: Array, snapshots: Array) -> int:
+        rows = order, block.y, block.weights, self.count
+        columns = self.shifted, self.standard, self._penalised if steps.l1 or steps.l2 else NOTHING
+        state = shard.W, shard.average, shard.totals, snapshots
+        return take_steps(block.X, steps, self.loss, *rows, *columns, *state, *shard.scratch)
 
-        def taken() -> Array:
-            count, self.totals[kernels.SNAPSHOTS] = int(self.totals[kernels.SNAPSHOTS]), 0
-            return self.unpacked(snapshots[:count])
+    def _taken(self, snapshots: Array) -> Array:
+        count, self.totals[SNAPSHOTS] = int(self.totals[SNAPSHOTS]), 0
+        return self._unpacked(snapshots[:count])
 
+    def epochs(self, steps: Steps, random: np.random.Generator | None, most: int) -> tuple[Array, bool]:
+        """One pass, or over few rows up to `most`. Returns the result of each, and whether the last had no update."""
+        n_rows, size, before = self.rows.shape[0], self._shards[0].W.size, self.totals[UPDATES]
+        most = min(most, int(_BATCH_WORK / (n_rows * self.row_entries * self.count)), _BATCH_SIZE // (size + n_rows))
+        if (
+            most < 2
+            or n_rows > WINDOW_ROWS
+            or not (isinstance(self.rows, ArrayRows) and is_row_major(self.rows.collect().X))
+        ):
+            return next(self.epoch(steps, random, 1)), self.totals[UPDATES] == before
+        orders, snapshots = np.empty((most, n_rows + 1), np.int64), np.empty((most + 1, size))
+        orders[:], orders[:, -1] = np.arange(n_rows + 1), END_OF_EPOCH
+        if random is not None:
+            random.permuted(orders[:, :-1], axis=1, out=orders[:, :-1])
+        # A second end tells a clean last epoch, at which the steps stop, from one that is merely the last.
+        order = np.concatenate((orders.ravel(), _END))
+        visited = self._steps(self._shards[0], steps, self.rows.collect(), order, snapshots)
+        return self._taken(snapshots)[:most], visited < len(order)
+
+    def epoch(self, steps: Steps, random: np.random.Generator | None, n_snapshots: int) -> Iterator[Array]:
+        """One pass, which yields stacks of the snapshots that `steps` asks for. The last of all is its result."""
+        first, snapshots = self._shards[0], np.empty((n_snapshots, self._shards[0].W.size))
         for whole in self.rows.mixed_blocks(random):
-            for order in visiting_order(len(whole), random):
-                block = whole
-                if not is_readable(whole.X):
-                    block, order = whole.take(order).part(0, len(order)), np.arange(len(order))
-                while len(
-                    order := order[
-                        kernels.take_steps(block.X, steps, order, block.y, block.weights, *columns, *state, *scratch) :
-                    ]
-                ):
-                    yield taken()
-        lag = self._penalty_lag(steps)
-        self.totals[kernels.PENDING_RATE] -= lag
-        kernels.finish_steps(steps, self.parameters, self.rates, self.average, self.totals)
-        self.totals[kernels.PENDING_RATE] = lag
-        if self.totals[kernels.SNAPSHOTS]:
-            yield taken()
+            rounds = min(-(-len(whole) // _ROUND_ROWS), _MOST_ROUNDS)
+            work = len(whole) / rounds * self.row_entries * self.count
+            if (
+                self.may_shard
+                and not (steps.snapshot_every or steps.aggressive)
+                and len(whole) >= _LEAST_SHARDED_ROWS
+                and work > first.state.size
+            ):
+                parts = shares(len(whole), random, rounds * _SHARDS)
+                for at in range(0, len(parts), _SHARDS):
+                    self._round(steps._replace(shards=_SHARDS), whole, parts[at : at + _SHARDS], snapshots)
+                continue
+            for part in shares(len(whole), random, rounds):
+                for block, order in row_major_pieces(whole, part()):
+                    while len(order):
+                        order = order[self._steps(first, steps, block, order, snapshots) :]
+                        if self.totals[SNAPSHOTS] == n_snapshots:
+                            yield self._taken(snapshots)
+        self._steps(first, steps, next(row_major_pieces(whole, np.zeros(1, np.int64)))[0], _END, snapshots)
+        yield self._taken(snapshots)
 
-    def _penalty_lag(self, steps: Steps) -> float:
-        """The steps meet weights that are half a long period behind on their L2 penalty, so the result must be too."""
-        rate = self.totals[kernels.PENDING_RATE]
-        if not (steps.penalised and steps.period > 1000 and steps.power) or self.rates[0].any():
-            return 0.0
-        each = steps.rate * (self.totals[kernels.STEPS] + steps.delay) ** -steps.power
-        return min(each * steps.period / 2, rate + 0.1 / self.rates[1].max())
+    def _round(self, steps: Steps, whole: Block, parts: list[Callable[[], Array]], snapshots: Array) -> None:
+        def work(span: tuple[int, int]) -> None:
+            for block, order in row_major_pieces(whole, parts[span[0]]()):
+                self._steps(self._shards[span[0]], steps, block, order, snapshots)
 
-    def theta(self) -> Array:
-        """The average, once there is one."""
-        return self.unpacked(self.average if self.totals[kernels.AVERAGED] else self.parameters)
+        self._shards += [self._new_shard() for _ in range(len(parts) - len(self._shards))]
+        first, *others = (shard.state for shard in self._shards)
+        for other in others:
+            other[:] = first
+        over_ranges(work, [(at, at + 1) for at in range(len(parts))], "Taking steps")
+        with np.errstate(all="ignore"):
+            for other in others:
+                first += other
+        first *= 1 / len(parts)
