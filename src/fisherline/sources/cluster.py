@@ -114,10 +114,10 @@ class DaskRows:
 
 
 class DaskSource:
-    """Each of the delayed `partitions` is a call from (as_text, columns) to parts."""
+    """Each of the delayed `partitions` is a call from (as_text, columns) to parts. A known `head` spares a round."""
 
-    def __init__(self, partitions: list[Any], roles: Any, is_columnar: bool = False) -> None:
-        self._partitions, self.roles, self.is_columnar = partitions, roles, is_columnar
+    def __init__(self, partitions: list[Any], roles: Any, is_columnar: bool = False, head: Part | None = None) -> None:
+        self._partitions, self.roles, self.is_columnar, self._head = partitions, roles, is_columnar, head
         self._as_text: Sequence[str] = ()
         self._sizes: list[int] = []
 
@@ -125,6 +125,8 @@ class DaskSource:
         def first(reader: Callable[..., Iterable[Part]]) -> list[T]:
             return [look(part) for part in itertools.islice(reader(as_text, None), 1)]
 
+        if self._head is not None:
+            return look(self._head)
         as_text = self._as_text
         for partition in self._partitions:
             if found := _tree_sum(first, [partition]):
@@ -158,7 +160,8 @@ def _by_rows(X: Any) -> list[Any]:
     """Delayed partitions, each of whole rows."""
     if isinstance(X, da.Array):
         return list((X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X).to_delayed().ravel())
-    return X.to_delayed()
+    # Optimising in full would join small files by the size of the columns read, and so differently for X and y.
+    return X.simplify().to_delayed(optimize_graph=False)
 
 
 def _reader(number: int, names: tuple[str, ...], X: Any, *vectors: Any) -> Callable[..., list[Part]]:
@@ -187,7 +190,9 @@ def collection_source(X: Any, **vectors: Any) -> DaskSource:
     readers = [
         build(number, tuple(vectors), *pieces) for number, pieces in enumerate(zip(partitions, *aligned, strict=True))
     ]
-    return DaskSource(readers, set(vectors) - {"y"})
+    plain = isinstance(X, da.Array) and X.dtype.kind in "biuf" and X.size != 0
+    head = Part(np.zeros((1, 1)), None, "partition 0", str) if plain else None
+    return DaskSource(readers, set(vectors) - {"y"}, head=head)
 
 
 def scan_source(scan: Any) -> DaskSource:
