@@ -295,3 +295,13 @@ def test_saved_and_loaded(tmp_path):
 def test_scikit_learn_protocol(estimator, check):
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         check(estimator)
+
+
+def test_the_probits_terms_hold_far_into_both_tails():
+    scores = np.array([-300, -37.5, -36.5, -5, 0, 1e-3, 5, 36.5, 37.5, 300])
+    ones, loss = np.ones(len(scores)), Family.named("binomial", "probit").loss()
+    value, slopes, _ = terms_of_scores(loss, ones, ones, scores[:, None])
+    assert value == pytest.approx(-scipy.stats.norm.logcdf(scores).sum(), rel=1e-13)
+    assert_allclose(
+        slopes[:, 0], -np.exp(scipy.stats.norm.logpdf(scores) - scipy.stats.norm.logcdf(scores)), rtol=1e-9, atol=1e-300
+    )

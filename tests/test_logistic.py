@@ -11,9 +11,11 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.exceptions import ConvergenceWarning
 
 from fisherline import DataWarning, LogisticRegression, LogisticRegressionCV
+from fisherline.solvers import path
 from tests.support import blobs, column, khan, mixed_frame, reference, shared, vowel
 
-pytestmark = pytest.mark.filterwarnings("error")
+# scikit-learn 1.10 deprecates parameters that 1.9 needs.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::FutureWarning:sklearn")
 
 
 def objective(model, X, y):
@@ -40,8 +42,9 @@ def lower_bound(model, X, y):
         step[used] = np.linalg.solve((hessian + np.diag(ridge * is_weight + 1e-9))[np.ix_(used, used)], slope[used])
         change = -np.einsum("nkm,nm->nk", bends, Z @ step.reshape(W.shape).T)
         proba = np.maximum(proba + (change if len(W) > 1 else change * [-1, 1]), 0)
+    proba, counts = np.asfortranarray(proba), truth.sum(axis=0)
     for _ in range(200):
-        proba *= truth.sum(axis=0) / proba.sum(axis=0)
+        proba *= counts / proba.sum(axis=0)
         proba /= proba.sum(axis=1, keepdims=True)
     pulls, ratio = np.abs(X.T @ (truth - proba))[:, len(model.coef_) == 1 :] * model.C, model.l1_ratio
     if ratio == 1:
@@ -294,3 +297,25 @@ def test_the_automatic_path_finds_the_best_of_a_full_grid():
     means = auto.scores_.mean(axis=0)
     assert 0 < means.max(axis=0).argmax() < len(auto.Cs_) - 1 < 20
     assert_allclose(auto.coef_, LogisticRegression(C=auto.C_, l1_ratio=auto.l1_ratio_).fit(X, y).coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "settings", [{}, {"C": np.inf}, {"l1_ratio": 0.7, "C": 0.05}, {"fit_intercept": False}], ids=str
+)
+def test_the_solver_for_small_data_agrees_with_the_general_one(settings, n_classes, monkeypatch):
+    X, y = blobs(n_classes=n_classes)
+    weights = np.arange(len(y)) % 3
+    small = LogisticRegression(**settings).fit(X, y, weights)
+    monkeypatch.setattr(path, "is_small", lambda *_: False)
+    general = LogisticRegression(**settings).fit(X, y, weights)
+    assert_allclose(np.c_[small.coef_, small.intercept_], np.c_[general.coef_, general.intercept_], atol=1e-8)
+    assert small.statistics_.deviance == pytest.approx(general.statistics_.deviance, rel=1e-10)
+
+
+def test_more_classes_than_columns():
+    assert_optimal(*blobs(1500, 4, 140))
+
+
+def test_a_lasso_whose_working_set_grows():
+    assert 60 < np.count_nonzero(assert_optimal(*blobs(300, 900, 2), l1_ratio=1, C=3).coef_) < 300

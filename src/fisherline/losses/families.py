@@ -1,6 +1,8 @@
 """Exponential families by name: their ranges, links and likelihoods. Nothing here is compiled."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -70,6 +72,8 @@ class Family:
     def loss(self) -> kinds.Loss:
         if self.power is None:
             return kinds.Logit() if self.link == "logit" else kinds.Binomial(_LINK_CODES[self.link])
+        if (self.link, self.power, self.theta) == ("log", 1, 0):
+            return kinds.Poisson()
         convex = self.link == "log" and 1 <= self.power <= 2
         return kinds.MeanVariance(_LINK_CODES[self.link], self.power, self.theta, convex)
 
@@ -104,10 +108,12 @@ class Family:
         return scores
 
     def score_near(self, mean: float) -> float:
-        """A score whose mean is roughly this one, to start from."""
+        """The score with this mean, or one near it if the mean is on the edge of the range."""
         if self.power is None:
             share = min(max(mean, 1e-6), 1 - 1e-6)
-            return float(np.log(share / (1 - share))) * (0.6 if self.link == "probit" else 1)
+            if self.link == "probit":
+                return NormalDist().inv_cdf(share)
+            return math.log(share / (1 - share) if self.link == "logit" else -math.log1p(-share))
         if self.link == "identity":
             return mean
         mean = mean if mean > 0 else 1e-6
@@ -117,12 +123,14 @@ class Family:
         """What each row's loss exceeds half its deviance by: the entropy of a binomial share, and otherwise 0."""
         from scipy.special import entr
 
-        return entr(y) + entr(1 - y) if self.power is None else np.zeros(len(y))
+        return entr(y) + entr(1 - y) if self.power is None and not _is_yes_or_no(y) else np.zeros(len(y))
 
     def saturated_log_likelihoods(self, y: Array, trials: Array | float) -> Array:
         """Each row's log-likelihood at mean y, less any part that depends on the dispersion."""
         from scipy.special import gammaln, xlogy
 
+        if self.power is None and _is_yes_or_no(y):
+            return np.zeros(len(y))
         if self.power is None:
             yes, no = y * trials, (1 - y) * trials
             return gammaln(trials + 1) - gammaln(yes + 1) - gammaln(no + 1) + xlogy(yes, y) + xlogy(no, 1 - y)
@@ -148,3 +156,7 @@ class Family:
             shape = total / deviance
             return float(saturated + total * (shape * np.log(shape) - shape - gammaln(shape) - 0.5))
         return float(saturated - total / 2 * (np.log(2 * np.pi * deviance / total) + 1))
+
+
+def _is_yes_or_no(y: Array) -> bool:
+    return bool(((y == 0) | (y == 1)).all())

@@ -15,6 +15,12 @@ class Softmax(NamedTuple):
     observed: bool = True
 
 
+class Poisson(NamedTuple):
+    """With the log link."""
+
+    observed: bool = True
+
+
 class Binomial(NamedTuple):
     """Bernoulli or binomial with the probit or complementary log-log link."""
 
@@ -34,4 +40,4 @@ class MeanVariance(NamedTuple):
     observed: bool
 
 
-Loss = Logit | Softmax | Binomial | MeanVariance
+Loss = Logit | Softmax | Poisson | Binomial | MeanVariance

@@ -14,7 +14,7 @@ from numba.extending import overload
 from fisherline.arrays import Array
 from fisherline.compiled.elementary import exp, log, log1p
 from fisherline.compiled.jit import device, inline
-from fisherline.losses.kinds import IDENTITY, INVERSE, LOG, PROBIT, Binomial, Logit, MeanVariance, Softmax
+from fisherline.losses.kinds import IDENTITY, INVERSE, LOG, PROBIT, Binomial, Logit, MeanVariance, Poisson, Softmax
 
 _TINY = 1e-300
 _SMALLEST_MEAN = 1e-100
@@ -70,34 +70,52 @@ def _softmax(loss: Softmax, m: int, y: Array, w: Array, Z: Array, R: Array, H: A
 
 
 @inline
-def _log_normal_cdf(z: float) -> float:
-    if z > 0:
-        return math.log1p(-0.5 * math.erfc(z / math.sqrt(2)))
-    if z > -37:
-        return math.log(0.5 * math.erfc(-z / math.sqrt(2)))
-    inverse = 1 / (z * z)
-    series = inverse * (-1 + inverse * (3 + inverse * (-15 + 105 * inverse)))
-    return -0.5 * z * z - math.log(-z * math.sqrt(2 * math.pi)) + math.log1p(series)
+def _probit(z: float, tail: float) -> tuple[float, float, float, float]:
+    """`tail` is the normal's beyond |z|."""
+    log_density, inverse = -0.5 * (z * z + math.log(2 * math.pi)), 1 / (z * z)
+    density, far = exp(log_density), abs(z) > 37
+    # Far out the tail underflows, and its ratio to the density comes from a series.
+    ratio = (1 + inverse * (-1 + inverse * (3 + inverse * (-15 + 105 * inverse)))) / abs(z) if far else tail / density
+    smaller, larger = log_density + log(ratio), -log1p(tail / (1 - tail))
+    steep, gentle = 1 / ratio, density / (1 - tail)
+    return (larger, smaller, gentle, steep) if z > 0 else (smaller, larger, steep, gentle)
 
 
 @device
 def _binomial(loss: Binomial, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    """The library's calls have loops of their own, so that the rest vectorises."""
+    # With mean p: log p, log(1 - p), p'/p, p'/(1 - p) and p''/p'.
+    log_yes, log_no, rise, fall, bend = spare[0], spare[1], spare[2], spare[3], spare[4]
+    if loss.link == PROBIT:
+        for i in range(m):
+            R[0, i], bend[i] = 0.5 * math.erfc(abs(Z[0, i]) * math.sqrt(0.5)), -Z[0, i]
+        for i in range(m):
+            log_yes[i], log_no[i], rise[i], fall[i] = _probit(Z[0, i], R[0, i])
+    else:
+        for i in range(m):
+            fall[i] = exp(min(Z[0, i], 300.0))
+        for i in range(m):
+            R[0, i] = -math.expm1(-fall[i])
+        for i in range(m):
+            z, hazard = Z[0, i], fall[i]
+            own = z if z < -36 else log(R[0, i])
+            log_yes[i], log_no[i], rise[i], bend[i] = own, -hazard, exp(z - hazard - own), 1 - hazard
     total = 0.0
     for i in range(m):
-        z = Z[0, i]
-        # With mean p: log p, log(1 - p), p'/p, p'/(1 - p) and p''/p'.
-        if loss.link == PROBIT:
-            log_yes, log_no = _log_normal_cdf(z), _log_normal_cdf(-z)
-            log_density = -0.5 * (z * z + math.log(2 * math.pi))
-            rise, fall, bend = math.exp(log_density - log_yes), math.exp(log_density - log_no), -z
-        else:
-            fall = math.exp(min(z, 300.0))
-            log_yes, log_no = z if z < -36 else math.log(-math.expm1(-fall)), -fall
-            rise, bend = math.exp(z - fall - log_yes), 1 - fall
-        total -= w[i] * (y[i] * log_yes + (1 - y[i]) * log_no)
-        R[0, i] = w[i] * ((1 - y[i]) * fall - y[i] * rise)
-        observed = y[i] * rise * (rise - bend) + (1 - y[i]) * fall * (fall + bend)
-        H[0, i] = w[i] * (max(observed, 0.0) if loss.observed else rise * fall)
+        yes, no, up, down = y[i], 1 - y[i], rise[i], fall[i]
+        total -= w[i] * (yes * log_yes[i] + no * log_no[i])
+        observed = yes * up * (up - bend[i]) + no * down * (down + bend[i])
+        R[0, i], H[0, i] = w[i] * (no * down - yes * up), w[i] * (max(observed, 0.0) if loss.observed else up * down)
+    return total
+
+
+@device
+def _poisson(loss: Poisson, m: int, y: Array, w: Array, Z: Array, R: Array, H: Array, spare: Array) -> float:
+    total = 0.0
+    for i in range(m):
+        mean = max(exp(Z[0, i]), _SMALLEST_MEAN) if w[i] > 0 else 0.0
+        total += w[i] * (y[i] * (log(max(y[i], _TINY)) - Z[0, i]) - (y[i] - mean))
+        R[0, i], H[0, i] = w[i] * (mean - y[i]), w[i] * mean
     return total
 
 
@@ -164,7 +182,7 @@ def _mean_variance(loss: MeanVariance, m: int, y: Array, w: Array, Z: Array, R: 
     return total
 
 
-_FORMS = {Logit: _logit, Softmax: _softmax, Binomial: _binomial, MeanVariance: _mean_variance}
+_FORMS = {Logit: _logit, Softmax: _softmax, Binomial: _binomial, Poisson: _poisson, MeanVariance: _mean_variance}
 
 
 def loss_terms(loss: Any, *args: Any) -> float:

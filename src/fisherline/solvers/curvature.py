@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fisherline.arrays import Array, Csr, as_dense
+from fisherline.arrays import Array, Csr, as_dense, row_range, take_rows
 from fisherline.compiled.gram import gram_depth, gram_width
 from fisherline.compiled.products import aligned_zeros
 from fisherline.rows.source import NOTHING, Block, row_draws
@@ -26,22 +26,47 @@ MOST_PAIRED_CLASSES = 128
 CHEAP_COST = 2.5
 _MOST_MATRIX_ENTRIES = 2**27
 _CHUNK_ENTRIES = 2**16
+_MOST_NARROW_WIDTH, _MOST_NARROW_PRODUCTS = 20, 1000
+_MOST_BATCHED_WIDTH = 32
 
 
 class Plan(NamedTuple):
-    """`terms` is the sample's size for each row of data, or infinite. `cost` is in passes over the data."""
+    """`terms` is the sample's size for each row of data, or infinite. `cost` is in passes over the data.
+
+    `residuals` asks for the Gram matrix under squared slopes as well, if it can be had in the same pass.
+    """
 
     form: Literal["diagonal", "blocks", "pairs"]
     terms: float = math.inf
     cost: float = 0
+    residuals: bool = False
 
 
 def exact_plan(count: int) -> Plan:
     return Plan("blocks" if count == 1 else "pairs")
 
 
+def pair_count(count: int) -> int:
+    """Of Gram matrices in the whole Hessian."""
+    return max(1, count * (count - 1) // 2)
+
+
+def is_narrow(width: int, entries: int | None, count: int) -> bool:
+    """Whether the whole Hessian is best summed in the visit that finds the loss, along tiles of columns."""
+    products = pair_count(count) * (width + 1) * (width + 2) / 2
+    return entries is None and width <= _MOST_NARROW_WIDTH and products <= _MOST_NARROW_PRODUCTS
+
+
+def _is_batched(width: int, count: int) -> bool:
+    """Whether the blocks are so many and small that one matrix product should sum them all."""
+    return width <= min(_MOST_BATCHED_WIDTH, count)
+
+
 def plans(n_rows: int, width: int, entries: int | None, count: int) -> list[Plan]:
     """Ever better plans for `count` scores. Costs are estimated in nanoseconds, from the shape alone."""
+    if is_narrow(width, entries, count):
+        products = pair_count(count) * (width + 1) * (width + 6) / 2
+        return [exact_plan(count)._replace(cost=0.06 * products / (width * (0.5 + count / 6) + 8 * count))]
     stored = width if entries is None else entries / n_rows
     lanes = -(-count // 4) * 4
     row_cost = max(0.8 * width, width * lanes / 9) if entries is None else stored * (2 + count)
@@ -53,18 +78,19 @@ def plans(n_rows: int, width: int, entries: int | None, count: int) -> list[Plan
     def add(form: Literal["blocks", "pairs"], groups: int, term_cost: float, fixed: float, sampled: bool) -> None:
         terms = max(10 * order, 0.2 * pass_cost / term_cost, min(200 * order, 2 * pass_cost / term_cost))
         while sampled and terms < n_rows * groups / 2:
-            found.append(
-                Plan(form, terms / n_rows, (fixed + terms * term_cost + n_rows * (width / 4 + 3 * count)) / pass_cost)
-            )
+            drawing = n_rows * (width + 40 + 3 * count)
+            found.append(Plan(form, terms / n_rows, (fixed + terms * term_cost + drawing) / pass_cost))
             terms *= 4
         found.append(Plan(form, math.inf, (fixed + n_rows * groups * term_cost) / pass_cost))
 
-    if count * width**2 <= _MOST_MATRIX_ENTRIES:
+    if _is_batched(width, count):
+        add("blocks", count, (width + 1) * (width + 2) / 30 * (1 + 30 / count) + 5, 10 * count * width**2, False)
+    elif count * width**2 <= _MOST_MATRIX_ENTRIES:
         entry_by_entry = stored < 0.2 * width
         term_cost = stored * (stored / 2 + 8) if entry_by_entry else dense_term
         add("blocks", count, term_cost, count * (width**3 / 90 + 25 * width**2 + 100_000), not entry_by_entry)
     if 1 < count <= MOST_PAIRED_CLASSES and order**2 <= _MOST_MATRIX_ENTRIES / 2:
-        add("pairs", count * (count - 1) // 2, dense_term, order**3 / 90 + 15 * order**2, True)
+        add("pairs", pair_count(count), dense_term, order**3 / 90 + 15 * order**2, True)
     # A plan is not worth having if a later one is about as cheap.
     if found[-1].cost <= CHEAP_COST:
         return found[-1:]
@@ -99,6 +125,8 @@ Curvature = Diagonal | Moments | PairGrams
 def block_curvature(block: Block, plan: Plan, H: Array, norms: Array, centre: Array) -> Curvature:
     """`H` is what the loss wrote: weighted curvatures, or for several scores the probabilities."""
     count, width = H.shape[1], block.X.shape[1]
+    if plan.form == "blocks" and count > 1 and _is_batched(width, count):
+        return _batched_blocks(block, H)
     curvatures = H if count == 1 else block.row_weights()[:, None] * H * (1 - H)
     if plan.form == "diagonal":
         return _diagonal(block, curvatures, centre)
@@ -122,6 +150,37 @@ def block_curvature(block: Block, plan: Plan, H: Array, norms: Array, centre: Ar
     for k, part in enumerate(ordered_map(moments, range(count))):
         whole.counts[k], whole.means[k], whole.scatter[k] = part.counts[0], part.means[0], part.scatter[0]
     return whole
+
+
+def moments_of_grams(grams: Array, centre: Array) -> Moments:
+    """From the upper triangles of sums of h z z', for z = (x - centre, 1)."""
+    counts, sums, upper = grams[:, -1, -1], grams[:, :-1, -1], grams[:, :-1, :-1]
+    rest = sums / np.maximum(counts, 1e-300)[:, None]
+    scatter = upper + upper.swapaxes(1, 2) - rest[:, :, None] * sums[:, None]
+    diagonal, squares = np.einsum("kii->ki", scatter), np.einsum("kii->ki", upper)
+    diagonal[:] = np.maximum(squares - rest * sums, 1e-15 * squares)
+    return Moments(counts, centre + rest, scatter, "class" if len(grams) > 1 else "pooled")
+
+
+def pilot_row(block: Block) -> Array:
+    """An origin for Gram matrices that lies among the rows, whatever outliers they hold."""
+    weighty = np.flatnonzero(block.weights[:256])[:5]
+    first = np.sort(as_dense(take_rows(block.X, weighty) if len(weighty) else row_range(block.X, 0, 5)), axis=0)
+    return first[len(first) // 2].copy()
+
+
+def _batched_blocks(block: Block, probabilities: Array) -> Moments:
+    count, order, weights = probabilities.shape[1], block.X.shape[1] + 1, block.row_weights()
+    (first, second), centre = np.triu_indices(order), pilot_row(block)
+    triangles, step = np.zeros((len(first), count)), max(64, _CHUNK_ENTRIES // max(count, len(first)))
+    for start in range(0, len(block), step):
+        stop = min(start + step, len(block))
+        Z = np.vstack([(as_dense(row_range(block.X, start, stop)) - centre).T, np.ones(stop - start)])
+        shares = probabilities[start:stop]
+        triangles += (Z[first] * (Z * weights[start:stop])[second]) @ (shares * (1 - shares))
+    grams = np.zeros((count, order, order))
+    grams[:, first, second] = triangles.T
+    return moments_of_grams(grams, centre)
 
 
 def _rates(lengths: Array, row_sums: Array, wanted: float, count: int) -> Array:
@@ -151,7 +210,7 @@ def _diagonal(block: Block, curvatures: Array, centre: Array) -> Diagonal:
 
 def _pairs(block: Block, probabilities: Array, rates: Array, draws: Array, centre: Array) -> PairGrams:
     count, width = probabilities.shape[1], len(centre)
-    n_pairs, padded = count * (count - 1) // 2, gram_width(width + 1)
+    n_pairs, padded = pair_count(count), gram_width(width + 1)
     depth = min(len(block), gram_depth(padded), max(16, padded))
     grams, tiles = aligned_zeros(n_pairs, padded, padded), aligned_zeros(n_pairs, depth, padded)
     scratch = tiles, np.zeros(n_pairs, np.int64), np.empty(count + 1, np.int64), np.empty((1, width))

@@ -38,7 +38,7 @@ class Design:
 
 def examine_design(rows: Rows, candidates: Array, intercept: bool) -> Design:
     n_rows, width = rows.shape
-    size = max(20 * width, 5000)
+    size = max(10 * width, 2000)
     if n_rows > 8 * size:
         # Columns that are independent in a sample are so in all rows.
         design = design_of(column_moments(sampled(rows, size), "pooled"), candidates, intercept)

@@ -14,7 +14,7 @@ from fisherline.rules.linear import LinearRule
 from fisherline.solvers.curvature import Curvature, centred_blocks
 from fisherline.solvers.metric import damped_cholesky
 from fisherline.solvers.penalty import Penalty
-from fisherline.summaries.moments import block_moments
+from fisherline.summaries.moments import Moments, block_moments
 
 _CHUNK_ENTRIES = 2**18
 
@@ -24,21 +24,22 @@ class Information:
     """Over the flattened (scores, p + 1) parameters, with the intercept taken at `centre`.
 
     For the softmax, the parameters are the other classes' differences from the first.
-    `inverse` has zero rows for parameters that are fixed.
+    `inverse` has zero rows for parameters that are fixed. `pearson` and `residuals` are as in `Evaluation`.
     """
 
     centre: Array
     inverse: Array
     log_determinant: float
     pearson: float = 0.0
+    residuals: Moments | None = None
 
     @classmethod
     def of(cls, curvature: Curvature, count: int, penalty: Penalty) -> "Information":
         centres, blocks = centred_blocks(curvature, count, penalty.has_intercept)
         skipped = len(penalty.fixed) if count > 1 else 0
         matrix = blocks[0, skipped:, skipped:]
-        free = np.flatnonzero(~np.tile(penalty.fixed, max(count - 1, 1)))
-        among = matrix[np.ix_(free, free)]
+        free = np.flatnonzero(~np.concatenate([penalty.fixed] * max(count - 1, 1)))
+        among = matrix[free[:, None], free]
         among.flat[:: len(free) + 1] += 1e-200
         return cls.from_factor(centres[0], damped_cholesky(among) if len(free) else among, free, len(matrix))
 
@@ -46,8 +47,8 @@ class Information:
     def from_factor(cls, centre: Array, factor: Array, free: Array, order: int) -> "Information":
         inverse = np.zeros((order, order))
         if len(free):
-            lower = np.tril(lapack.dpotri(factor, lower=1)[0])
-            inverse[np.ix_(free, free)] = lower + np.tril(lower, -1).T
+            whitening = lapack.dtrtri(factor, lower=1)[0]
+            inverse[free[:, None], free] = whitening.T @ whitening
         return cls(centre, inverse, 2 * float(np.log(np.abs(factor.diagonal())).sum()))
 
     def newton_step(self, gradient: Array) -> Array:
@@ -61,7 +62,8 @@ class Information:
         order = len(self.centre) + 1
         moved = covariance.reshape(-1, order, len(covariance) // order, order).copy()
         moved[..., -1] -= moved[..., :-1] @ self.centre
-        moved[:, -1] -= np.tensordot(self.centre, moved[:, :-1], (0, 1))
+        rows = moved.reshape(-1, order, len(covariance))
+        rows[:, -1] -= self.centre @ rows[:, :-1]
         return moved.reshape(covariance.shape)
 
 
@@ -92,19 +94,24 @@ def sandwich(rows: Rows, loss: Loss, theta: Array, information: Information) -> 
     """White's covariance (HC0), in which a row of weight k is k independent rows."""
     centre = information.centre
 
-    def meat(block: Block) -> Array:
+    def of_moments(moments: Moments) -> Array:
+        mean = np.append(moments.means[0] - centre, 1)
+        total = moments.counts[0] * mean * mean[:, None]
+        total[:-1, :-1] += moments.scatter[0]
+        return total
+
+    def of_block(block: Block) -> Array:
         slopes = block_terms(block, loss, block_scores(block, theta))[1][:, len(theta) > 1 :]
         slopes = slopes / np.sqrt(np.maximum(block.copies(), 1e-300))[:, None]
         if len(theta) == 1:
-            moments = block_moments(
-                Block(block.X, np.zeros(len(block), np.int32), slopes[:, 0] ** 2, NOTHING), 1, "pooled"
-            )
-            mean = np.r_[moments.means[0] - centre, 1]
-            return np.pad(moments.scatter[0], (0, 1)) + moments.counts[0] * np.outer(mean, mean)
+            squared = Block(block.X, np.zeros(len(block), np.int32), slopes[:, 0] ** 2, NOTHING)
+            return of_moments(block_moments(squared, 1, "pooled"))
         total = np.zeros_like(information.inverse)
         for span, centred in centred_chunks(block, centre, len(theta)):
             scores = (slopes[span, :, None] * centred()[:, None]).reshape(-1, len(total))
             total += scores.T @ scores
         return total
 
-    return information.at_origin(information.inverse @ rows.sum(meat, information.inverse.size) @ information.inverse)
+    known = information.residuals
+    meat = of_moments(known) if known else rows.sum(of_block, information.inverse.size)
+    return information.at_origin(information.inverse @ meat @ information.inverse)

@@ -9,10 +9,11 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.compiled.jit import Floats, Floats2, Floats3, Out, Positions, kernel
-from fisherline.solvers.factoring import solve_factored
-from fisherline.solvers.metric import Metric, damped_cholesky
+from fisherline.solvers.metric import Metric
+from fisherline.solvers.quadratic_lasso import coordinate_least, least_values
 
 _DENSE_ORDER = 300
+_MOST_SWEEPS = 300
 
 
 @kernel
@@ -28,23 +29,19 @@ def _descend(
     values: Out,
     pushed: Out,
     overlaps: Out,
-    most_sweeps: int,
-    tolerance: float,
-) -> float:
-    """Update `values`, at the positions `where`, until a sweep gains little. Returns the model's decrease.
+) -> None:
+    """Update `values`, at the positions `where`, until a sweep gains little.
 
     `pushed` and `overlaps` start at 0, and follow blocks @ change and signs * (corrections' change).
     """
     order, total = blocks.shape[1], 0.0
-    for _ in range(most_sweeps):
+    for _ in range(_MOST_SWEEPS):
         gain = 0.0
         for a in range(len(where)):
             slope = slopes[a] + scale * pushed[where[a]]
             for r in range(len(signs)):
                 slope += corrections[a, r] * overlaps[r]
-            free = values[a] - slope / diagonal[a]
-            size = max(abs(free) - l1[a] / diagonal[a], 0.0)
-            new = size if free > 0 else -size
+            new = coordinate_least(values[a], slope, diagonal[a], l1[a])
             change = new - values[a]
             if change == 0:
                 continue
@@ -56,9 +53,8 @@ def _descend(
             for r in range(len(signs)):
                 overlaps[r] += change * signs[r] * corrections[a, r]
         total += gain
-        if gain <= tolerance * total:
+        if gain <= 1e-4 * total:
             break
-    return total
 
 
 def proximal_step(
@@ -75,12 +71,12 @@ def proximal_step(
     if metric.is_whole or len(where) <= _DENSE_ORDER:
         block, row = np.divmod(where, metric.blocks.shape[1])
         matrix = scale * metric.blocks[block[:, None], row[:, None], row] * (block[:, None] == block)
-        values = _solve_dense(matrix + (corrections * signs) @ corrections.T, slopes[where], l1[where], start)
+        values = least_values(matrix + (corrections * signs) @ corrections.T, slopes[where], l1[where], start)
     else:
         own = scale * metric.diagonal.ravel()[where]
         diagonal, values = np.maximum(own + np.square(corrections) @ signs, 1e-12 * own), start.copy()
         state = values, np.zeros(theta.size), np.zeros(len(signs))
-        _descend(metric.blocks, scale, where, corrections, signs, diagonal, slopes[where], l1[where], *state, 300, 1e-4)
+        _descend(metric.blocks, scale, where, corrections, signs, diagonal, slopes[where], l1[where], *state)
     step = np.zeros(theta.size)
     step[where] = values - start
     return metric.moved_origin(step.reshape(theta.shape), -1)
@@ -98,35 +94,3 @@ def _corrections(
             rows[count], rows[count + 1] = y / np.sqrt(s @ y), pushed / np.sqrt(s @ pushed)
             count += 2
     return np.ascontiguousarray(rows[:count].T), signs[:count]
-
-
-def _solve_dense(matrix: Array, slopes: Array, l1: Array, start: Array) -> Array:
-    """Descent finds the signs, and a linear solve then does what descent is slow at on correlated columns."""
-    order, values, total = len(start), start.copy(), 0.0
-    matrix.flat[:: order + 1] = diagonal = np.abs(matrix.diagonal()) * (1 + 1e-12) + 1e-300
-    plain = matrix[None], 1.0, np.arange(order), np.empty((order, 0)), np.empty(0), diagonal
-    solved = False
-    for _ in range(30):
-        gain = _descend(*plain, slopes + matrix @ (values - start), l1, values, np.zeros(order), np.empty(0), 10, 1e-3)
-        total += gain
-        support = np.flatnonzero((values != 0) | (l1 == 0))
-        if (solved and gain <= 1e-8 * total) or len(support) == 0:
-            break
-        current, among = values[support], matrix[support][:, support]
-        pull = (slopes + matrix @ (values - start))[support] + l1[support] * np.sign(current)
-        step = -solve_factored(damped_cholesky(among), pull)
-        crossing = (l1[support] > 0) & (current * (current + step) < 0)
-        solved = not crossing.any()
-        if solved:
-            values[support], total = current + step, total - 0.5 * pull @ step
-            continue
-        if -0.5 * pull @ step <= 1e-3 * total:
-            break
-        # Stop every crossing coefficient at zero if that pays, or else go only as far as the first.
-        reach = np.where(crossing, -current / np.where(crossing, step, 1), np.inf)
-        for length in (*(t for t in (1, 0.3, 0.1) if t > reach.min()), reach.min()):
-            change = np.where(reach <= length, -current, length * step)
-            if (gain := -pull @ change - 0.5 * change @ among @ change) > 0:
-                values[support], total = current + change, total + gain
-                break
-    return values

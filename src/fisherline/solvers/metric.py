@@ -55,11 +55,25 @@ class Metric:
         large = len(self.blocks) > 1 and self.blocks.shape[1] > 200
         return list((ordered_map if large else map)(damped_cholesky, self.blocks))
 
+    @cached_property
+    def _inverse_factors(self) -> Array:
+        """Of many small blocks, which are then solved together."""
+        damped = self.blocks.copy()
+        np.einsum("kii->ki", damped)[:] *= 1 + 1e-12
+        try:
+            factors = np.linalg.cholesky(damped)
+        except np.linalg.LinAlgError:
+            factors = np.array(self.factors)
+        roots = np.einsum("kii->ki", factors)[:, :, None]
+        return np.linalg.inv(factors / roots) / roots.swapaxes(1, 2)
+
     def solve(self, gradient: Array) -> Array:
         """The inverse of the matrix times a gradient, in the original coordinates."""
         centred = self.centred_slopes(gradient).reshape(self.diagonal.shape)
         if self.blocks.shape[1] == 1:
             solved = centred / self.diagonal
+        elif len(self.blocks) >= self.blocks.shape[1]:
+            solved = (self._inverse_factors @ centred[:, :, None]).swapaxes(1, 2) @ self._inverse_factors
         else:
             solved = np.array(
                 [solve_factored(factor, part) for factor, part in zip(self.factors, centred, strict=True)]

@@ -5,7 +5,6 @@ is refreshed when that saves passes, and is exchanged for a better one if progre
 """
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -14,7 +13,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.rows.progress import tracked
 from fisherline.solvers.curvature import CHEAP_COST, Plan
-from fisherline.solvers.lasso import proximal_step
+from fisherline.solvers.memory import Memory
 from fisherline.solvers.metric import Metric
 from fisherline.solvers.objective import Evaluation, checked
 from fisherline.solvers.penalty import Penalty
@@ -23,9 +22,9 @@ from fisherline.solvers.penalty import Penalty
 DEFAULT_TOLERANCE = 5e-8
 EXACT_TOLERANCE = 1e-13
 MOST_ITERATIONS = 5000
-_MEMORY = 12
 _MOST_ESCAPES = 10
 _FIRST_PLAN_COST = 30
+_TRIAL_COST = 12
 
 
 class Smooth(Protocol):
@@ -65,23 +64,31 @@ class Minimiser:
         scale: float,
         plans: list[Plan] | None = None,
         typical: Array | None = None,
+        thrifty: bool = False,
+        sparse: bool = False,
     ) -> None:
         """Of `starts`, the first whose loss is no worse than `scale`, that of a model without features, is used.
 
         `typical` has each column's squared spread among ordinary rows, or 0 where that is unknown.
+        A `thrifty` run ends at the usual tolerance however cheap the Hessian. `sparse` columns are seldom much
+        correlated, so a diagonal gets a trial before a dear curvature does.
         """
-        self.typical = typical
+        self.typical, self.thrifty = typical, thrifty
         self.objective, self.scale = objective, scale
         self.plans = plans or objective.plans()
         self.rung = max((at for at, plan in enumerate(self.plans) if plan.cost <= _FIRST_PLAN_COST), default=0)
         while self.rung and self.plans[self.rung - 1].form == self.plan.form:
             self.rung -= 1
+        # The rung that a trial of the diagonal goes on to, and the passes that the trial has taken.
+        self.untried, self.trial_passes = 0, 0
+        if sparse and self.plan.cost > _TRIAL_COST and self.plans[0].form == "diagonal":
+            self.untried, self.rung = self.rung, 0
         for self.theta in starts:
             self.at = objective.evaluate(self.theta, self.plan)
             if self.at.is_finite() and self.at.value <= scale:
                 break
         self.curvature = checked(self.at).curvature
-        self.memory: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        self.memory = Memory()
         self.age = 0
 
     @property
@@ -96,18 +103,20 @@ class Minimiser:
         metric = self._metric(penalty)
         exact = metric.is_whole and self.plan.terms == math.inf and self.objective.has_true_curvature
         small = exact and self.plan.cost <= CHEAP_COST and tolerance is None
-        tolerance = (EXACT_TOLERANCE if small else DEFAULT_TOLERANCE) if tolerance is None else tolerance
+        if tolerance is None:
+            tolerance = EXACT_TOLERANCE if small and not self.thrifty else DEFAULT_TOLERANCE
+        self.memory.set_ridge(penalty.l2)
         value = self.at.value + penalty.value(self.theta)
         history, gaps, length, boost, on_rung, escapes = [value], [], 1.0, 1.0, 0, 0
         for _ in tracked(range(most_iterations or MOST_ITERATIONS), "Fitting", None):
             gradient = self.at.gradient + penalty.l2 * self.theta
-            step = self._direction(metric, gradient)
+            step = self.memory.direction(metric, self.theta, gradient)
             promised = penalty.l1_value(self.theta) - penalty.l1_value(self.theta + step) - np.vdot(gradient, step)
             gaps.append(max(promised, 1e-300) / 2)
             goal = tolerance * abs(value) + EXACT_TOLERANCE * 1e-3 * self.scale
             newton = metric.is_whole and self.age == 0 and self.plan.terms == math.inf
             exact_end = newton and gaps[-1] <= goal
-            may_end = not small and (length == 1 or not penalty.has_l1)
+            may_end = (self.thrifty or not small) and (length == 1 or not penalty.has_l1)
             if exact_end or (may_end and _remaining(gaps[-1], history, metric.is_whole) <= goal):
                 if escapes == _MOST_ESCAPES or not self._escape(metric, gradient, value, goal):
                     found_best = self._solution(self.theta + step * exact_end, penalty, True, history)
@@ -116,14 +125,16 @@ class Minimiser:
                 history.append(value)
                 continue
 
-            on_rung += 1
-            if self.rung + 1 < len(self.plans) and on_rung > 15 + 4 * self.plans[self.rung + 1].cost:
+            on_rung, self.trial_passes = on_rung + 1, self.trial_passes + 1
+            if self.untried and self._trial_failed(gaps, goal):
+                self.rung, self.untried, on_rung, refresh = self.untried, 0, 0, True
+            elif self.rung + 1 < len(self.plans) and on_rung > 15 + 4 * self.plans[self.rung + 1].cost:
                 self.rung, on_rung, refresh = self.rung + 1, 0, True
             else:
-                refresh = small or self._worth_refreshing(gaps, goal)
+                refresh = (small and (self.plan.cost <= 1 or not self.thrifty)) or self._worth_refreshing(gaps, goal)
             found = self._search(step, promised, value, penalty, boost, self.plan if refresh else None)
             if found is None:
-                if self.age == 0 and not self.memory:
+                if self.age == 0 and not self.memory.pairs:
                     # Rounding hides any further decrease.
                     return self._solution(
                         self.theta, penalty, gaps[-1] <= 1e-7 * abs(value) + 1e-12 * self.scale, history
@@ -135,7 +146,7 @@ class Minimiser:
                 # Where the loss flattens like an exponential, Newton's steps fall short time after time.
                 flattening = np.vdot(at.gradient + penalty.l2 * theta, step) < -0.3 / length * promised
                 boost = 1.6 if flattening and length >= 1 and self.age == 0 and refresh and not penalty.has_l1 else 1.0
-                self.memory.append((theta - self.theta, at.gradient - self.at.gradient))
+                self.memory.add(theta - self.theta, at.gradient - self.at.gradient)
                 self.theta, self.at, self.age = theta, at, self.age + 1
                 if len(theta) > 1 and penalty.has_l1:
                     self.theta = penalty.least_of_shifts(theta)
@@ -185,33 +196,11 @@ class Minimiser:
             return False
         if len(gaps) < 2:
             return self.age > 20 or gaps[0] > 0.05 * abs(self.at.value)
-        span = min(len(gaps) - 1, max(1, min(self.age, 4)))
-        rate = min((gaps[-1] / gaps[-1 - span]) ** (1 / span), 0.99)
-        return math.log(goal / gaps[-1]) / math.log(max(rate, 1e-300)) > 2.5 + cost
+        return _passes_left(gaps, goal, max(1, min(self.age, 4))) > 2.5 + cost
 
-    def _direction(self, metric: Metric, gradient: Array) -> Array:
-        penalty = metric.penalty
-        pairs = [(step, change + penalty.l2 * step) for step, change in self.memory]
-        pairs = [(step, change) for step, change in pairs if np.vdot(step, change) > 0]
-        scale = 1.0
-        if pairs and not metric.is_whole:
-            step, change = pairs[-1]
-            centred = metric.moved_origin(step, 1)
-            scale = (
-                float(np.vdot(step, change) / np.vdot(centred, metric.times(centred)))
-                if penalty.has_l1
-                else float(np.vdot(change, metric.solve(change)) / np.vdot(step, change))
-            )
-        if penalty.has_l1:
-            return proximal_step(metric, self.theta, gradient, pairs, scale)
-        direction, shares = -gradient, []
-        for step, change in reversed(pairs):
-            shares.append(np.vdot(step, direction) / np.vdot(step, change))
-            direction -= shares[-1] * change
-        direction = metric.solve(direction) / scale
-        for step, change in pairs:
-            direction += (shares.pop() - np.vdot(change, direction) / np.vdot(step, change)) * step
-        return direction
+    def _trial_failed(self, gaps: list[float], goal: float) -> bool:
+        cost = self.plans[self.untried].cost
+        return self.trial_passes > cost + 8 or (len(gaps) > 4 and _passes_left(gaps, goal, 4) > cost + 8)
 
     def _search(
         self, step: Array, promised: float, value: float, penalty: Penalty, length: float, plan: Plan | None
@@ -231,6 +220,13 @@ class Minimiser:
             )
             plan = None
         return None
+
+
+def _passes_left(gaps: list[float], goal: float, span: int) -> float:
+    """At the rate of the last `span` iterations."""
+    span = min(len(gaps) - 1, span)
+    rate = min((gaps[-1] / gaps[-1 - span]) ** (1 / span), 0.99)
+    return math.log(goal / gaps[-1]) / math.log(max(rate, 1e-300))
 
 
 def _remaining(gap: float, history: list[float], whole: bool) -> float:

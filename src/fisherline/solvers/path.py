@@ -15,7 +15,9 @@ from fisherline.solvers.newton import Minimiser, Solution, gradient_descent
 from fisherline.solvers.objective import Objective
 from fisherline.solvers.penalty import Penalty
 from fisherline.solvers.reductions import reduced
-from fisherline.solvers.starts import column_moments, null_fit, started
+from fisherline.solvers.small_newton import SmallNewton, is_small
+from fisherline.solvers.starts import Null, column_moments, null_fit, started
+from fisherline.solvers.working_set import WorkingSet, is_wide_lasso
 
 MOST_EXAMINED_COLUMNS = 5000
 _WORD_SCALE = 0.1
@@ -56,32 +58,58 @@ class Problem:
 
 
 class Path:
-    """Each call of `solve` starts where the last one ended, with its curvature."""
+    """Each call of `solve` starts where the last one ended, with its curvature.
 
-    def __init__(self, problem: Problem, unit: Penalty, start: Array | None = None) -> None:
+    With `shortcuts`, a solver for small or wide data is tried first. The design is examined only if that gives up.
+    """
+
+    def __init__(self, problem: Problem, unit: Penalty, start: Array | None = None, shortcuts: bool = True) -> None:
         self.problem, self.start = problem, start
         self.null = null_fit(problem.rows, problem.loss, problem.n_classes, problem.family, problem.intercept)
         self.design: Design | None = None
         free = ((unit.l1 == 0) & (unit.l2 == 0) & ~unit.fixed)[:-1]
         if problem.references is not None and problem.intercept:
             unit, free = unit.fixing(free & problem.references), free & ~problem.references
-        self.candidates = np.flatnonzero(free)
-        if free.any() and len(free) <= MOST_EXAMINED_COLUMNS:
-            self.design = examine_design(problem.rows, self.candidates, problem.intercept)
-            unit = unit.fixing(np.setdiff1d(self.candidates, self.design.kept))
         self.unit = unit
-        self._smaller = None if self.design else reduced(problem.rows, unit)
+        self._unexamined = np.flatnonzero(free & (len(free) <= MOST_EXAMINED_COLUMNS))
+        self._smaller = None if len(self._unexamined) else reduced(problem.rows, unit)
         self._minimiser: Minimiser | None = None
+        self._shortcut = self._chosen_shortcut() if shortcuts else None
+        if self._shortcut is None:
+            self._examine()
+
+    def _solved_problem(self) -> tuple[Rows, Penalty, Null, Array | None]:
+        """The rows, unit penalty, null fit and start that the solvers get."""
+        if self._smaller is None:
+            return self.problem.rows, self.unit, self.null, self.start
+        rows, unit, _ = self._smaller
+        return rows, unit, replace(self.null, theta=self.null.theta[:, -len(unit.l1) :]), None
+
+    def _chosen_shortcut(self) -> SmallNewton | WorkingSet | None:
+        rows, unit, null, start = self._solved_problem()
+        start = null.theta if start is None else start
+        if unit.has_l1 and len(self._unexamined):
+            return None
+        if is_small(rows, self.problem.count, unit):
+            return SmallNewton(rows, self.problem.loss, start, null.loss, unit)
+        return WorkingSet(rows, self.problem.loss, start, null) if is_wide_lasso(rows, unit) else None
+
+    def _examine(self) -> None:
+        if len(self._unexamined):
+            self.design = examine_design(self.problem.rows, self._unexamined, self.problem.intercept)
+            self.unit = self.unit.fixing(np.setdiff1d(self._unexamined, self.design.kept))
 
     def solve(self, strength: float, tolerance: float | None = None, most_iterations: int | None = None) -> Solution:
-        rows, unit, expand = self._smaller or (self.problem.rows, self.unit, None)
-        penalty = unit.times(strength)
-        if self._minimiser is None:
-            null = replace(self.null, theta=self.null.theta[:, -len(unit.l1) :])
-            start = None if expand else self.start
-            self._minimiser = started(rows, self.problem.loss, null, penalty, self.problem.family is None, start)
-        solution = self._minimiser.run(penalty, tolerance, most_iterations)
-        return replace(solution, theta=expand(solution.theta)) if expand else solution
+        rows, unit, null, start = self._solved_problem()
+        solver, penalty = self._shortcut or self._minimiser, unit.times(strength)
+        if solver is None:
+            solver = self._minimiser = started(rows, self.problem.loss, null, penalty, not self.problem.family, start)
+        solution = solver.run(penalty, tolerance, most_iterations)
+        if solution is None:
+            self._shortcut = None
+            self._examine()
+            return self.solve(strength, tolerance, most_iterations)
+        return replace(solution, theta=self._smaller.expand(solution.theta)) if self._smaller else solution
 
     @property
     def typical(self) -> Array | None:
@@ -90,7 +118,8 @@ class Path:
 
     def objective(self) -> Objective:
         standard = np.zeros((2, self.problem.rows.shape[1]))
-        standard[0] = self.design.centre if self.design else 0
+        if self.design or isinstance(self._shortcut, SmallNewton):
+            standard[0] = (self.design or self._shortcut).centre  # type: ignore[union-attr]
         return Objective(self.problem.rows, self.problem.loss, len(self.null.theta), standard)
 
     def descend(self, strength: float, tolerance: float | None, most_iterations: int | None) -> Solution:

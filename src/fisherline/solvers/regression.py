@@ -7,9 +7,9 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError
 from fisherline.losses.families import Family
-from fisherline.rows.source import LIGHT, Block
+from fisherline.rows.source import LIGHT, NOTHING, Block
 from fisherline.solvers import separation
-from fisherline.solvers.curvature import MOST_PAIRED_CLASSES, exact_plan
+from fisherline.solvers.curvature import MOST_PAIRED_CLASSES, exact_plan, is_narrow
 from fisherline.solvers.dispersion import LARGEST_THETA, estimate_theta
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.firth import FirthObjective
@@ -97,10 +97,10 @@ def regress(problem: Problem, unit: Penalty, strength: float, settings: Settings
 
 
 def _regress(problem: Problem, unit: Penalty, strength: float, settings: Settings, robust: bool) -> Regression:
-    path = Path(problem, unit if strength else unit.times(0), settings.start)
+    plain = not (settings.firth or settings.gradient_descent or (_is_least_squares(problem) and not strength))
+    path = Path(problem, unit if strength else unit.times(0), settings.start, shortcuts=plain)
     count, width = len(path.null.theta), problem.rows.shape[1]
-    examined = path.design is not None or len(path.candidates) == 0
-    inferable = settings.infer and examined and count <= MOST_PAIRED_CLASSES and count * width <= MOST_EXAMINED_COLUMNS
+    inferable = settings.infer and count <= MOST_PAIRED_CLASSES and count * width <= MOST_EXAMINED_COLUMNS
     information, marks = None, None
     if settings.firth:
         if not inferable:
@@ -119,7 +119,8 @@ def _regress(problem: Problem, unit: Penalty, strength: float, settings: Setting
         path.unit.fixed[design.kept], path.unit.fixed[design.redundant], path.design = False, True, design
     else:
         # With many rows, the exact step that follows does the rest for less.
-        usual = _UNPENALISED_TOLERANCE if problem.rows.shape[0] < 100_000 or not inferable else 1e-7
+        n_rows, narrow = problem.rows.shape[0], is_narrow(width, problem.rows.entries, count)
+        usual = _UNPENALISED_TOLERANCE if n_rows <= 20_000 or not inferable else 2e-5 if narrow else 1e-7
         solution = path.solve(0, settings.tolerance or usual, settings.most_iterations)
         if inferable and solution.converged:
             solution, information, marks = _polished(path, solution)
@@ -152,17 +153,27 @@ def _regress(problem: Problem, unit: Penalty, strength: float, settings: Setting
     return Regression(solution, problem.family, statistics, path.null.totals, findings)
 
 
+def _is_least_squares(problem: Problem) -> bool:
+    return problem.family is not None and (problem.family.name, problem.family.link) == ("gaussian", "identity")
+
+
 def _needs_householder(path: Path) -> bool:
-    family, (n_rows, width) = path.problem.family, path.problem.rows.shape
-    if family is None or (family.name, family.link) != ("gaussian", "identity") or path.design is None:
+    n_rows, width = path.problem.rows.shape
+    if not _is_least_squares(path.problem) or path.design is None:
         return False
     return n_rows * width**2 <= _CHEAP_WORK / 100 or path.design.is_ill_conditioned
 
 
 def _information(path: Path, theta: Array) -> tuple[Information, Evaluation]:
-    at = checked(path.objective().expected().evaluate(theta, exact_plan(len(theta))))
+    plan = exact_plan(len(theta))._replace(residuals=_robust_errors_are_cheap(path.problem))
+    at = checked(path.objective().expected().evaluate(theta, plan))
     assert at.curvature is not None
-    return replace(Information.of(at.curvature, len(theta), path.unit), pearson=at.pearson), at
+    return replace(Information.of(at.curvature, len(theta), path.unit), pearson=at.pearson, residuals=at.residuals), at
+
+
+def _robust_errors_are_cheap(problem: Problem) -> bool:
+    n_rows, width = problem.rows.shape
+    return n_rows * ((width + 1) * max(problem.count - 1, 1)) ** 2 <= _CHEAP_WORK
 
 
 def _firth(path: Path, settings: Settings) -> tuple[Solution, Information]:
@@ -185,7 +196,7 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
                 information, gradient, path.design, null.weight, _unit_curvature(path), path.typical
             )
         step[:, -1] -= step[:, :-1] @ information.centre
-        step = np.pad(step, ((len(gradient) - len(step), 0), (0, 0)))
+        step = np.concatenate((np.zeros((len(gradient) - len(step), step.shape[1])), step))
         gain = -float(np.vdot(gradient, step))
         if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.loss:
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
@@ -226,9 +237,14 @@ def _statistics(path: Path, solution: Solution) -> Statistics:
 
 def _saturated(family: Family, block: Block) -> Array:
     """The count of rows, and the log-likelihood and loss of a perfect fit."""
-    copies = block.copies()
-    saturated = copies @ family.saturated_log_likelihoods(block.y, block.trials if len(block.trials) else 1.0)
-    return np.array([copies.sum(), saturated, block.row_weights() @ family.least_losses(block.y)])
+    saturated = family.saturated_log_likelihoods(block.y, block.trials if len(block.trials) else 1.0)
+    least = _weighted_sum(family.least_losses(block.y), block.weights) if family.power is None else 0.0
+    copies = block.copies() if len(block.weights) else NOTHING
+    return np.array([copies.sum() if len(copies) else len(block), _weighted_sum(saturated, copies), least])
+
+
+def _weighted_sum(values: Array, weights: Array) -> float:
+    return float(weights @ values if len(weights) else values.sum())
 
 
 def _add_errors(
@@ -250,5 +266,5 @@ def _add_errors(
     covariance = information.at_origin(information.inverse) * statistics.dispersion
     statistics.std_errors = errors(covariance)
     statistics.covariance = covariance if len(covariance) <= _MOST_KEPT_COVARIANCE else None
-    if robust or problem.rows.shape[0] * len(covariance) ** 2 <= _CHEAP_WORK:
+    if robust or _robust_errors_are_cheap(problem):
         statistics.robust_std_errors = errors(sandwich(problem.rows, problem.loss, theta, information))

@@ -21,6 +21,8 @@ from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 _PROBED_ROWS, _MOST_PROBED_COLUMNS = 64, 20_000
 _MOST_DISCRIMINANT_COLUMNS = 1000
 _MOST_STREAMED_SAMPLE = 100_000
+_STANDARD_ROWS = 2000
+_MOST_EXACT_ROWS = 20_000
 
 
 def as_one_class(rows: Rows) -> Rows:
@@ -29,7 +31,10 @@ def as_one_class(rows: Rows) -> Rows:
 
 def column_moments(rows: Rows, spread: str = "diagonal") -> Moments:
     """Of all rows as one class."""
-    moments = class_moments(as_one_class(rows), 1, "diagonal" if spread == "diagonal" else "pooled")
+    return _checked(class_moments(as_one_class(rows), 1, "diagonal" if spread == "diagonal" else "pooled"))
+
+
+def _checked(moments: Moments) -> Moments:
     if not moments.is_finite():
         raise NotFinite
     return moments
@@ -56,20 +61,24 @@ def null_fit(rows: Rows, loss: Loss, n_classes: int, family: Family | None, inte
         logs = np.log(shares)
         theta[:, -1] = logs - logs.mean() if count > 1 else logs[1] - logs[0]
         return Null(theta, float(-totals @ logs), totals, float(totals.sum()))
-    weight, target, offset = rows.sum(_weighted_sums, effort=LIGHT)
+    weight, target, offset, offset_rows = rows.sum(_weighted_sums, effort=LIGHT)
     start = np.array([[family.score_near(target / weight) - offset / weight if intercept else 0.0]])
     bare = Objective(_WithoutColumns(rows), loss, 1, np.zeros((2, 0)))
     scale = bare.evaluate(start).value
     if not np.isfinite(scale):
         raise InputError(f"With this offset or without an intercept, the {family.link} link has no valid start.")
-    solution = Minimiser(bare, [start], scale, [Plan("diagonal")]).run(Penalty.of(0, NOTHING, 1, intercept), 1e-14)
-    theta[:, -1] = solution.theta[0]
-    return Null(theta, solution.loss, np.array([weight, target]), float(weight))
+    if intercept and (offset_rows or abs(family.mean(start)[0, 0] * weight - target) > 1e-13 * abs(target)):
+        solution = Minimiser(bare, [start], scale).run(Penalty.of(0, NOTHING, 1, intercept), 1e-14)
+        start, scale = solution.theta, solution.loss
+    theta[:, -1] = start[0]
+    return Null(theta, scale, np.array([weight, target]), float(weight))
 
 
 def _weighted_sums(block: Block) -> Array:
-    weights = block.row_weights()
-    return np.array([weights.sum(), weights @ block.y, weights @ block.offset if len(block.offset) else 0])
+    """Of the weights, the targets and the offsets; and the number of offsets."""
+    weights, vectors = block.weights, (block.y, block.offset)
+    sums = [weights @ each if len(weights) and len(each) else each.sum() for each in vectors]
+    return np.array([weights.sum() if len(weights) else len(block), *sums, len(block.offset)])
 
 
 class _WithoutColumns(MappedRows):
@@ -85,6 +94,13 @@ def sampled(rows: Rows, size: float, class_totals: Array | None = None) -> Rows:
         shares = np.maximum(class_totals / class_totals.sum(), 1e-300)
         chances = np.minimum(1, chances * np.maximum(1, 1 / (4 * len(shares) * shares)))
 
+    if in_memory(rows) and chances.max() == chances.min() < 1:
+        # One row from each of equal stretches, which spares a pass.
+        count = int(size)
+        places = (np.arange(count) + np.random.default_rng(0).random(count)) * (rows.shape[0] / count)
+        part = rows.collect().take(np.minimum(places.astype(np.int64), rows.shape[0] - 1))
+        return ArrayRows(replace(part, weights=part.row_weights() * (rows.shape[0] / count)))
+
     def draw(block: Block) -> Block:
         chance = chances[block.y] if len(chances) > 1 else np.broadcast_to(chances, len(block))
         chosen = np.flatnonzero(1 - row_draws(block) < chance)
@@ -94,11 +110,17 @@ def sampled(rows: Rows, size: float, class_totals: Array | None = None) -> Rows:
     return rows.thinned(draw)
 
 
-def rough_standard(rows: Rows, penalty: Penalty, weight: float) -> Array:
+def _centre_and_variances(moments: Moments) -> tuple[Array, Array, Array]:
+    """Of all classes together, and between them each class's mean less the centre."""
+    centre, gaps = centre_and_gaps(np.maximum(moments.counts, 1e-300 * (not moments.counts.any())), moments.means)
+    squares = moments.squares()[0] + moments.counts @ np.square(gaps)
+    return centre, gaps, squares / max(moments.counts.sum(), 1e-300)
+
+
+def _rough_standard(moments: Moments, penalty: Penalty, weight: float) -> Array:
     """Means and precisions for `Objective`. A column that is constant here gets a huge precision."""
-    moments = column_moments(rows)
-    variances = moments.scatter[0] / max(moments.counts[0], 1e-300) + penalty.l2[:-1] / (0.05 * weight)
-    return np.array([moments.means[0], 1 / np.maximum(variances, 1e-100)])
+    centre, _, variances = _centre_and_variances(moments)
+    return np.array([centre, 1 / np.maximum(variances + penalty.l2[:-1] / (0.05 * weight), 1e-100)])
 
 
 def typical_squares(rows: Rows) -> Array | None:
@@ -115,15 +137,10 @@ def typical_squares(rows: Rows) -> Array | None:
     return sums[:-1] / sums[-1]
 
 
-def discriminant_start(objective: Objective, penalty: Penalty, null: Null) -> Array:
+def _discriminant_start(moments: Moments, penalty: Penalty, null: Null) -> Array:
     """The rule of LDA, which is the optimum for Gaussian classes, shrunk as the penalty would shrink it."""
-    moments = class_moments(objective.rows, len(null.totals), "pooled")
-    if not moments.is_finite():
-        raise NotFinite
-    centre, gaps = centre_and_gaps(moments.counts, moments.means)
-    shares = moments.counts / null.weight
+    (centre, gaps, variances), shares = _centre_and_variances(moments), moments.counts / null.weight
     covariance = moments.within() / null.weight
-    variances = covariance.diagonal() + shares @ np.square(gaps)
     used = np.flatnonzero(~penalty.fixed[:-1] & ~is_flat(variances, np.abs(centre)))
     ridge = 1e-3 * variances + penalty.l2[:-1] * len(shares) / null.weight
     weights = np.zeros_like(gaps)
@@ -134,7 +151,7 @@ def discriminant_start(objective: Objective, penalty: Penalty, null: Null) -> Ar
     # Far-apart classes would start so sure of themselves that few rows had any curvature.
     weights *= min(1, 1.5 / max(shares @ distances, 1e-300))
     theta = np.c_[weights, -0.5 * np.vecdot(weights, gaps) - weights @ centre]
-    return null.theta + (theta[1:] - theta[:1] if objective.count == 1 else theta - theta.mean(axis=0))
+    return null.theta + (theta[1:] - theta[:1] if len(null.theta) == 1 else theta - theta.mean(axis=0))
 
 
 def started(
@@ -148,10 +165,16 @@ def started(
     size = max(40 * (width + 1) * count, share, 2000)
     sample = None
     # On a cluster, each pass over a sample costs a round of messages, which only much more data repays.
-    if n_rows > 8 * size and n_rows * width > (2**22 if in_memory(rows) else 2**28):
+    if n_rows > 8 * size and (n_rows * (width + 16 * count) > 2**20 if in_memory(rows) else n_rows * width > 2**28):
         sample = sampled(rows, size, null.totals if of_classes else None)
+    by_class = None
+    plain = of_classes and penalty.has_intercept and not penalty.has_l1
+    if plain and given is None and sample is None and _discriminant_pays(rows, plans):
+        by_class = _checked(class_moments(rows, len(null.totals), "pooled"))
     if rows.entries is None or any(plan.form == "pairs" or plan.terms < np.inf for plan in plans):
-        objective = replace(objective, standard=rough_standard(sample or rows, penalty, null.weight))
+        few = rows.entries is None and in_memory(rows) and n_rows > 4 * _STANDARD_ROWS
+        moments = by_class or column_moments(sample or (sampled(rows, _STANDARD_ROWS) if few else rows))
+        objective = replace(objective, standard=_rough_standard(moments, penalty, null.weight))
 
     starts = [null.theta]
     if given is not None:
@@ -162,9 +185,10 @@ def started(
         eased = replace(penalty, l2=penalty.l2 + np.where(ridge > 1e-90, ridge, 1) * np.r_[np.ones(width), 0])
         theta = started(sample, loss, null, eased, of_classes).run(eased, 0.05 * null.theta.size / size, 30).theta
         starts = [theta, 0.9 * null.theta + 0.1 * theta, null.theta]
-    elif of_classes and penalty.has_intercept and not penalty.has_l1 and _discriminant_pays(rows, plans):
-        starts.insert(0, discriminant_start(objective, penalty, null))
-    return Minimiser(objective, starts, null.loss, plans, typical_squares(sample or rows))
+    elif by_class is not None:
+        starts.insert(0, _discriminant_start(by_class, penalty, null))
+    typical, many = typical_squares(sample or rows), n_rows > _MOST_EXACT_ROWS
+    return Minimiser(objective, starts, null.loss, plans, typical, thrifty=many, sparse=rows.entries is not None)
 
 
 def _discriminant_pays(rows: Rows, plans: list[Plan]) -> bool:
