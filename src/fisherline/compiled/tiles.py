@@ -44,7 +44,7 @@ def transpose(code: Code, source: View, target: View, ahead: Value | None) -> No
                 target[j + parity, i] = upper.shuffled(lower, [0, 1, 4, 5])
                 target[j + parity + 2, i] = upper.shuffled(lower, [2, 3, 6, 7])
         with singly, code.builder.if_else(n_rows.test(">", width)) as (tall, flat):
-            with tall, code.loop(0, width) as j, code.loop(0, n_rows) as i:
+            with tall, code.loop(0, width) as j, code.loop(0, n_rows, unrolled=True) as i:
                 target.set_item((j, i), source.item(i, j))
-            with flat, code.loop(0, n_rows) as i, code.loop(0, width) as j:
+            with flat, code.loop(0, n_rows) as i, code.loop(0, width, unrolled=True) as j:
                 target.set_item((j, i), source.item(i, j))

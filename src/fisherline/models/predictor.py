@@ -93,7 +93,7 @@ class Predictor(Persistent):
                     raise bad_value_error(matrix, self._feature_name) from None
         matrix, surprises = self._encode(X)
         for surprise in () if isinstance(X, Encoded) else surprises:
-            warnings.warn(str(surprise), DataWarning, stacklevel=3)
+            warnings.warn(str(surprise), DataWarning, stacklevel=3 + isinstance(self, Classifier))
         try:
             result = apply_rule(rule, matrix, output, labels)
             if surprises and is_naive(rule):
@@ -156,6 +156,15 @@ class Classifier(Predictor):
         for rule in (state.get(name) or self.rule_ for name in ("rule_", "proba_rule_", "decision_rule_")):
             if rule.shape != (n_classes, width) and (n_classes > 2 or rule.shape != (1, width)):
                 raise ValueError("a rule does not fit the classes")
+
+    def _apply(self, X: Any, output: Output, labels: Array | None = None, rule: Rule | None = None) -> Array:
+        if output == "scores" or len(self.__dict__.get("classes_", ())) != 1:
+            return super()._apply(X, output, labels, rule)
+        # A stream has seen one class so far, whose score is no log-odds.
+        zeros = 0 * super()._apply(X, "scores", rule=rule)[:, :1]
+        if output != "codes":
+            return zeros + (output == "proba")
+        return zeros[:, 0].astype(int) if labels is None else labels.repeat(len(zeros))
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; with two classes, the second's score less the first's."""
