@@ -13,8 +13,8 @@ from fisherline.errors import InputError
 
 
 @contextmanager
-def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block succeeds."""
+def atomic_output(path: str | os.PathLike[str], durable: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block succeeds. If `durable`, it outlasts a power cut."""
     try:
         if Path(path).exists() and not Path(path).is_file():
             # A device or pipe cannot be replaced, and a folder fails here with the right message.
@@ -28,8 +28,9 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
