@@ -20,7 +20,9 @@ def check_polars() -> None:
         return
     import polars as pl
 
-    probe = threading.Thread(target=pl.Series(["a", "b"]).unique, daemon=True)
+    # A query simpler than this might run without Polars' threads.
+    frame = pl.DataFrame({"key": ["a", "b"] * 50, "value": [0.5] * 100})
+    probe = threading.Thread(target=lambda: frame.fill_nan(None).group_by("key").len(), daemon=True)
     probe.start()
     probe.join(_PATIENCE_SECONDS)
     if probe.is_alive():
