@@ -8,9 +8,13 @@ from typing import Any, Self
 from fisherline.rows.threads import single_blas
 
 
+def parameter_defaults(model: Any) -> dict[str, Any]:
+    """The arguments of the model's constructor, by name."""
+    return _defaults(model.__class__)
+
+
 @functools.cache
-def parameter_defaults(model_class: type) -> dict[str, Any]:
-    """The constructor's arguments, by name."""
+def _defaults(model_class: type) -> dict[str, Any]:
     return {name: declared.default for name, declared in inspect.signature(model_class).parameters.items()}
 
 
@@ -42,7 +46,7 @@ class Persistent:
 
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in parameter_defaults(type(self))}
+        return {name: getattr(self, name) for name in parameter_defaults(self)}
 
     def fresh(self, **changes: Any) -> Self:
         """An unfitted model with the same parameters, but for the changes."""

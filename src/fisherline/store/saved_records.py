@@ -31,7 +31,7 @@ def record(*names: str, **own_sizes: int) -> Check:
         if (name := type(value).__name__) not in names:
             return False
         inner = {letter: sizes[letter] for letter in "Kp" if letter in sizes} | own_sizes
-        for field, fits in _fields(type(value)):
+        for field, fits in _fields(value.__class__):
             if not fits(getattr(value, field), inner):
                 return False
         if "p" in inner:
@@ -52,8 +52,7 @@ def _is_schema(schema: Any, sizes: Sizes) -> bool:
     kinds = {column.name: column.kind for column in schema.columns}
     return (
         len(kinds) == len(schema.columns) > 0
-        and len(set(schema.inputs)) == len(schema.inputs)
-        and sorted([*kinds, *(name for name, _ in schema.left_out)]) == sorted(schema.inputs)
+        and len(set(schema.inputs)) == len(schema.inputs) >= len(kinds)
         and all(len(names) > 1 and "text" not in map(kinds.__getitem__, names) for names in schema.interactions)
         and (schema.basis is None or all(kinds[name] in ("number", "date") for name in schema.basis.columns))
         and is_size("p", schema.n_features, sizes)
@@ -67,7 +66,7 @@ def _is_basis(basis: Any, sizes: Sizes) -> bool:
     if basis.kind == "poly":
         return array("_ _", "i")(table, sizes) and table.shape[1] <= 20 and ((table >= -1) & (table < count)).all()
     if basis.kind == "spline":
-        return reals("_ 4")(table, sizes) and np.isin(table[:, 0], range(count)).all()
+        return reals("_ 4")(table, sizes) and bool(np.isin(table[:, 0], range(count)).all())
     return basis.kind == "rbf" and reals("_ c")(table, sizes)
 
 

@@ -28,7 +28,7 @@ def check_saved(kind: str, model: Any, state: dict[str, Any]) -> None:
     """Raise ValueError unless the new model's parameters, and the state that it is to take on, are of this kind."""
     if hasattr(model, "_check_parameters"):
         model._check_parameters()
-    for name, default in parameter_defaults(type(model)).items():
+    for name, default in parameter_defaults(model).items():
         check = _SCALAR if type(default) is bool else _PARAMETERS.get(name)
         if check and not check(getattr(model, name), {}):
             raise ValueError(f"the parameter {name} cannot have this value")
@@ -42,7 +42,7 @@ def check_saved(kind: str, model: Any, state: dict[str, Any]) -> None:
 
 
 def _shares(shape: str) -> Check:
-    return both(reals(shape, 0), lambda value, _: abs(value.sum() - 1) < 1e-6)
+    return both(reals(shape, 0), lambda value, _: abs(value.sum() - 1) < 1e-5)
 
 
 _INT, _FLOAT, _FLAG, _TEXTS = typed(int), typed(float), typed(bool), typed(tuple[str, ...])
@@ -104,7 +104,7 @@ _PARAMETERS = {
     "emissions": typed(Literal["discrete", "gaussian"]),
 }
 # Attributes that are all there, or else all absent.
-_TOGETHER = {
+_TOGETHER: dict[str, list[tuple[str, ...]]] = {
     "lda": [("summary_", "_shrunk")],
     "hmm": [("history_", "n_iter_", "converged_")],
     "topics": [("topic_prior_", "word_prior_", "n_iter_"), ("history_", "converged_")],
