@@ -182,6 +182,9 @@ def test_adult_names_both_differences_of_its_test_file(cli):
         ("a,y\n1,x\n2,x\n", ["-t", "y"], "one class"),
         ("a,y\n1,x\n\n2,\ninf,z\n4,z\n", ["-t", "y"], "bad.csv, line 5: column 'a' holds infinity"),
         ("a,y\n1,0.5\n2,1.5\n", ["-t", "y", "-m", "lda"], "line 2: the label is 0.5"),
+        ("a,y\n1,0.5\n2,1.5\n", ["-t", "y"], "'y' is a quantity, not a class. To predict a number, pass --model"),
+        ("a,y\n1,x\n2,z\n", ["-t", "y", "--set", "depth=3"], "depth does not apply to --model lda. Its"),
+        ("a,y\n1,x\n2,z\n", ["-t", "y", "--balanced"], "--balanced does not apply"),
         ("", ["-t", "y"], "bad.csv: it is empty"),
         ("a,y\n1,x\n2,z\n", ["-t", "y", "--shrinkage", "2"], "shrinkage must be"),
         ("a,y\n1,x\n2,z\n", ["-t", "y", "--model", "forest"], "no model 'forest'"),
@@ -229,7 +232,8 @@ def test_names_stay_text(cli):
     [
         (["--help"], ["numpy", "polars"]),
         (["predict", "model.fl", "train.csv"], ["sklearn", "numba", "scipy"]),
-        (["fit", "train.csv", "-t", "kind"], ["sklearn"]),
+        (["transform", "model.fl", "train.csv"], ["sklearn", "numba", "scipy"]),
+        (["fit", "train.csv", "-t", "kind"], ["sklearn", "numba"]),
     ],
 )
 def test_commands_import_only_what_they_need(table, arguments, absent):

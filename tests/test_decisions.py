@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_validate
 
 import fisherline as fl
 from fisherline.rows.folds import grouped_splits, stratified_splits, time_splits
-from fisherline.workflows.catalog import NAMES
+from fisherline.workflows.catalog import NAMES, takes_texts
 from tests.support import blobs, mixed_frame, shared
 
 pytestmark = pytest.mark.filterwarnings(
@@ -129,7 +129,7 @@ def test_compare_saves_a_winner_with_probabilities(cli):
     assert_allclose(fl.load("best.fl").predict_proba(X).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "text"] + ["ovo:lda"])
+@pytest.mark.parametrize("name", [name for name in NAMES if not takes_texts(name)] + ["ovo:lda"])
 def test_every_model_through_the_commands(cli, name):
     X, y = mixed_frame()
     binary, amount = (y == "ant").cast(int), X["size"].rank() // 40 + 1
@@ -141,7 +141,7 @@ def test_every_model_through_the_commands(cli, name):
     trained = json.loads(cli("evaluate", "m.fl", "t.csv", "--json").out)
     key = "accuracy" if "accuracy" in trained else "deviance_explained"
     assert trained[key] == pytest.approx(held_out[key], abs=0.12)
-    assert len(cli("predict", "m.fl", "t.csv", "--proba").out.splitlines()) == 401
+    assert len(cli("predict", "m.fl", "t.csv", *["--proba"] * (key == "accuracy")).out.splitlines()) == 401
     assert "rows" in cli("show", "m.fl").out
 
 

@@ -237,6 +237,16 @@ def test_dask_equals_memory(client, model):
     assert_array_equal(fitted.predict(frame).compute(), fitted.predict(table))
 
 
+def test_dask_parquet_whose_columns_are_partitioned_differently(client, tmp_path):
+    X, y = blobs()
+    table = pl.DataFrame(X).with_columns(kind=y)
+    for at, part in enumerate(table.iter_slices(100)):
+        part.write_parquet(tmp_path / f"{at}.parquet")
+    frame, expected = dd.read_parquet(tmp_path), LDA().fit(X, y).coef_
+    assert_allclose(LDA().fit(frame, "kind").coef_, expected)
+    assert_allclose(LDA().fit(frame.drop(columns="kind"), frame["kind"]).coef_, expected)
+
+
 @pytest.mark.parametrize(
     "model", [LDA(), fl.LogisticRegression(), fl.GLM("poisson"), fl.LogisticRegressionCV(Cs=[0.01, 1], cv=2)], ids=repr
 )

@@ -17,8 +17,10 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def _as_text(cells: pl.Series) -> pl.Series:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
-    risky = (cells.str.contains(f"(?s){_FORMULA}") & ~cells.str.contains(_NUMBER)).fill_null(False)
-    return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
+    risky = cells.str.contains(f"(?s){_FORMULA}")
+    if not risky.any():
+        return cells
+    return ("'" + cells).zip_with((risky & ~cells.str.contains(_NUMBER)).fill_null(False), cells).alias(cells.name)
 
 
 def write_table(table: pl.DataFrame, path: Path | None) -> None:
@@ -35,14 +37,13 @@ def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
         for at, table in enumerate(tables):
             sys.stdout.write(_safe(table).write_csv(include_header=at == 0))
         return
-    with atomic_output(path) as stream:
+    # Results can be made again, so they need not wait for the disk.
+    with atomic_output(path, durable=False) as stream:
         if suffix == ".parquet":
             _write_parquet(iter(tables), stream)
             return
         for at, table in enumerate(tables):
-            stream.write(
-                _safe(table).write_csv(include_header=at == 0, separator="\t" if suffix == ".tsv" else ",").encode()
-            )
+            _safe(table).write_csv(stream, include_header=at == 0, separator="\t" if suffix == ".tsv" else ",")
 
 
 def _safe(table: pl.DataFrame) -> pl.DataFrame:

@@ -55,6 +55,11 @@ def name_for(data: Dataset, name: str | None) -> str:
 
 
 def model_for(data: Dataset, name: str | None, seed: int, parameters: dict[str, Any]) -> Any:
+    if name is None and data.y.dtype.is_float() and (data.y % 1 != 0).any():
+        raise InputError(
+            f"{data.table.source}: the target {data.y.name!r} is a quantity, not a class. "
+            "To predict a number, pass --model gaussian, or another family such as poisson or gamma."
+        )
     return build_model(name_for(data, name), False, seed, **parameters)
 
 

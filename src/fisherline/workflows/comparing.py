@@ -238,7 +238,7 @@ class _Fold:
         features, log_proba = self.encoded[key], None
         scores = model._apply(features, "scores")
         if hasattr(model, "predict_log_proba"):
-            log_proba = np.maximum(model.predict_log_proba(features), np.log(np.finfo(float).eps))
+            log_proba = model.predict_log_proba(features)
         found = class_metrics(self.classes, self.truth, finish(scores, "codes"), log_proba, self.weights)
         if len(self.classes) == 2:
             area = auc(self.truth == 1, margins(scores), self.weights)

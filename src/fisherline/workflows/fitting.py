@@ -154,7 +154,7 @@ def fit_dataset(
             found = (
                 set_decision(model, training, folds, goal) if decides else held_out_predictions(model, training, folds)
             )
-            held_out = class_metrics(training.classes, whole.y, found.codes, found.log_proba, whole.row_weights())
+            held_out = class_metrics(training.classes, whole.y, found.codes, found.evidence, whole.row_weights())
         elif folds:
             held_out = model.metrics(replace(whole, X=model.out_of_fold_scores(training, folds)))
     return Fitted(model, data, len(folds), held_out, len(whole))

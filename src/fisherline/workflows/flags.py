@@ -6,7 +6,7 @@ from typing import Any
 from fisherline.errors import InputError, listing
 
 _FLAGS = {"n_components": "components", "l1_ratio": "l1", "max_iter": "epochs"}
-_FLAGS |= {"time_budget": "minutes", "random_state": "seed"}
+_FLAGS |= {"time_budget": "minutes", "random_state": "seed", "class_weight": "balanced"}
 
 
 def configured(cls: Any, name: str, parameters: dict[str, Any], defaults: dict[str, Any] | None = None) -> Any:
@@ -14,5 +14,7 @@ def configured(cls: Any, name: str, parameters: dict[str, Any], defaults: dict[s
     accepted = inspect.signature(cls).parameters
     if unknown := [each for each in parameters if each not in accepted]:
         flags = (f"--{_FLAGS.get(each, each).replace('_', '-')}" for each in unknown)
-        raise InputError(f"{listing(flags)} does not apply to --model {name}.")
+        raise InputError(
+            f"{listing(flags)} does not apply to --model {name}. Its parameters are {listing(accepted, 30)}."
+        )
     return cls(**{key: value for key, value in (defaults or {}).items() if key in accepted} | parameters)

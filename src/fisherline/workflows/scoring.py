@@ -139,6 +139,10 @@ def _sparse_features(model: Any, table: Table, origin: Origin, notes: list[str])
 
 def encoded(model: Any, data: Dataset) -> Encoded:
     """The model's features for the file. What training never saw is added to the notes."""
+    if model.schema_ is not None and model.schema_.is_plain:
+        matrix = model._complete_matrix(data.X)
+        if not np.isnan(matrix).any():
+            return Encoded(matrix, [])
     features = model._encode(data.X)
     data.notes += map(str, features.surprises)
     return features
@@ -183,7 +187,7 @@ def predictions(model: Any, data: Dataset, proba: bool = False, keep: Sequence[s
     is_classifier = hasattr(model, "classes_")
     if proba and is_classifier and not hasattr(model, "predict_proba"):
         raise InputError("This model has no probabilities. `fit` calibrates its scores unless --folds is 0.")
-    if proba and not is_classifier and model.outcomes_ is None:
+    if proba and not is_classifier and model.family_.power is not None:
         raise InputError("This model predicts a mean, not a class, so --proba does not apply.")
     with data.blamed():
         features, kept = encoded(model, data), _kept(model, data, keep)
@@ -221,12 +225,10 @@ def _means(model: Any, data: Dataset, features: Encoded) -> dict[str, Any]:
 
 def projection(model: Any, data: Dataset, keep: Sequence[str] = ()) -> pl.DataFrame:
     """The discriminant coordinates of each row, beside its class if the file has that."""
-    from fisherline.analysis.canonical import discriminant_names
-
     with data.blamed():
         features, kept = encoded(model, data), _kept(model, data, keep)
         coordinates = model.transform(features)
-    table = dict(zip(discriminant_names(coordinates.shape[1]), coordinates.T, strict=True))
+    table = {f"LD{k}": column for k, column in enumerate(coordinates.T, 1)}
     if data.y is not None and data.y.name not in kept.columns:
         table.setdefault(data.y.name, data.y)
     return _beside(kept, flagged(table, features, data.is_part))
