@@ -63,6 +63,8 @@ def run_shell(code, cli, monkeypatch):
 @pytest.mark.parametrize("page", [page for page, (_, text) in PAGES.items() if examples(text)])
 def test_examples_run(page, cli, tmp_path, monkeypatch):
     blocks, names = examples(PAGES[page][1]), {}
+    if page in ("neural", "translation"):
+        pytest.importorskip("torch")
     samples.write_those_named("".join(code for _, code in blocks), tmp_path)
     for language, code in blocks:
         assert language in ("python", "sh")
@@ -104,6 +106,8 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize("name", reference.PAGES)
 def test_references_match_the_code(name):
+    if name == "api.md":
+        pytest.importorskip("torch")
     assert PAGES[Path(name).stem][1] == reference.PAGES[name](), "Run `python docs/reference.py`."
 
 
