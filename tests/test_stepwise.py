@@ -171,6 +171,8 @@ def test_a_stream_of_unscaled_rows_with_late_classes():
 def test_early_stopping_and_overflow():
     X, y = blobs(3000)
     assert SGDClassifier(early_stopping=True).fit(X, y).n_iter_ < 50
+    with pytest.raises(fl.InputError, match="NaN"):
+        Perceptron(early_stopping=True, standardize=False).fit(np.r_[X, X[:1] * np.nan], np.r_[y, 0])
     with pytest.raises(fl.InputError, match="overflowed"):
         SGDClassifier("squared_error", learning_rate="constant", standardize=False).fit(X * 1e3, y)
 

@@ -81,9 +81,10 @@ def _logistic(shape, C=1.0, l1_ratio=0.0):
             return _ladders(shape, rows, {"skglm": skglm, "liblinear": liblinear})
         small = (shape.width + sum(shape.levels)) * shape.classes <= 2000
         makers = {solver: _scikit_learn(solver) for solver in ["newton-cholesky"] * small + ["lbfgs", "newton-cg"]}
-        return _ladders(
-            shape, rows, makers if shape.levels or shape.name == "sparse" else makers | {"intelex": _intelex}
-        )
+        # intelex takes minutes on many classes, in compiled code that the cap cannot interrupt.
+        if not shape.levels and shape.name != "sparse" and shape.classes < 100:
+            makers["intelex"] = _intelex
+        return _ladders(shape, rows, makers)
 
     return Contest(fit, peers, objective, "objective", optimum=lambda: objective(fit(tol=1e-8)), cap=_CAP)
 

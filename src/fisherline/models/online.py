@@ -61,7 +61,8 @@ class Run:
     def advance(self, most: int = 1, watched: bool = True) -> tuple[Array, bool]:
         """As `Stepper.epochs`. Unless the errors are `watched`, those before the last epoch come from the sample."""
         thetas, clean = self.stepper.epochs(self.steps, self.random, most)
-        self.history += self.errors(thetas, roughly=not (watched or clean or len(thetas) == most))
+        last = len(thetas) == most or (clean and self.steps.until_clean)
+        self.history += self.errors(thetas, roughly=not (watched or last))
         return thetas, clean
 
     def errors(self, thetas: Array, roughly: bool = False) -> list[Errors]:
@@ -180,6 +181,9 @@ class OnlineLearner(ClassLearner, LinearAttributes):
             if held_out:
                 run.judged, run.sample = held_out, None
             theta, shortfall = self._train(run)
+            if held_out:
+                # A step passes over a NaN in silence, and only the errors find it.
+                errors_of(training.rows, theta[None], run.stepper.loss)
         fitted = self._fitted(run, theta, statistics) | {"converged_": shortfall is None}
         return fitted | {"class_count_": training.class_totals()}, [shortfall] if shortfall else []
 

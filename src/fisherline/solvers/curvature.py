@@ -77,9 +77,11 @@ def plans(n_rows: int, width: int, entries: int | None, count: int) -> list[Plan
 
     def add(form: Literal["blocks", "pairs"], groups: int, term_cost: float, fixed: float, sampled: bool) -> None:
         terms = max(10 * order, 0.2 * pass_cost / term_cost, min(200 * order, 2 * pass_cost / term_cost))
-        while sampled and terms < n_rows * groups / 2:
-            drawing = n_rows * (width + 40 + 3 * count)
-            found.append(Plan(form, terms / n_rows, (fixed + terms * term_cost + drawing) / pass_cost))
+        # Drawing a sample takes time of its own, which few columns do not repay.
+        most = min(n_rows * groups / 2, n_rows * (groups / 1.5 - (width + 40) / term_cost))
+        while sampled and terms < most:
+            cost = (fixed + terms * term_cost + n_rows * (width / 4 + 3 * count)) / pass_cost
+            found.append(Plan(form, terms / n_rows, cost))
             terms *= 4
         found.append(Plan(form, math.inf, (fixed + n_rows * groups * term_cost) / pass_cost))
 

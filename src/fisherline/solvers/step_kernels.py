@@ -36,6 +36,8 @@ from fisherline.losses.margins import LOGISTIC, PIECEWISE, SOFTMAX, MarginLoss, 
 STEPS, UPDATES, PENDING_ROWS, PENDING_RATE, AVERAGED, SNAPSHOTS = range(6)
 # In place of a row, this brings the penalty and the average up to date, and takes a snapshot of the result.
 END_OF_EPOCH = -1
+# Up to this many columns and the intercept, sparse rows get the same sweeps as dense ones.
+SHORT_SWEEP = 257
 _AHEAD = 8
 
 _Loss: TypeAlias = Annotated[
@@ -90,7 +92,7 @@ def _dense_read(
 
 
 @inline
-def _first_score(X: Any, i: int, soon: int, flat: Array, length: int, lag: float) -> tuple[float, float]:
+def _first_score(X: Any, i: int, soon: int, flat: Array, length: Any, lag: float) -> tuple[float, float]:
     """Over the stored entries, with their |z|^2. The weights of row `soon` are fetched meanwhile."""
     values, columns, starts, _ = X
     near = min(starts[soon], np.uint64(len(columns)) - (starts[i + 1] - starts[i])) - starts[i]
@@ -258,7 +260,7 @@ def take_steps(
             rate *= (1 - totals[STEPS] * pace) ** 2
             totals[STEPS] += steps.shards
             totals[PENDING_ROWS] += 1
-            lag = steps.l2 * min(totals[PENDING_RATE], 2 * steps.most_pending)
+            lag = steps.l2 * min(totals[PENDING_RATE], 2 * steps.most_pending) * (len(W) > SHORT_SWEEP)
             limit = 0.0 if steps.aggressive else 1 / (steps.damping * weight * rate) if steps.damping else math.inf
             norm = _read(X, rows, lag, limit, shifted, standard, W, work)
             _find_slopes(loss, labels[i], count, work)

@@ -18,6 +18,7 @@ from fisherline.rows.source import NOTHING, ArrayRows, Block, Rows, over_ranges
 from fisherline.solvers.column_scales import Standard
 from fisherline.solvers.step_kernels import (
     END_OF_EPOCH,
+    SHORT_SWEEP,
     SNAPSHOTS,
     UPDATES,
     Steps,
@@ -99,7 +100,7 @@ class Stepper:
     def period(self, exact: bool) -> int:
         """Rows between sweeps over all weights, such that the sweeps cost less than the rows."""
         n_rows = self.rows.shape[0]
-        affordable = min(4 * self.order / self.row_entries, n_rows / 20) * (self.order > 257)
+        affordable = min(4 * self.order / self.row_entries, n_rows / 20) * (self.order > SHORT_SWEEP)
         return int(max(affordable, 1 if exact else min(max(16, n_rows // 1000), 128)))
 
     def _steps(self, shard: _Shard, steps: Steps, block: Block, order: Array, snapshots: Array) -> int:
@@ -116,11 +117,8 @@ class Stepper:
         """One pass, or over few rows up to `most`. Returns the result of each, and whether the last had no update."""
         n_rows, size, before = self.rows.shape[0], self._shards[0].W.size, self.totals[UPDATES]
         most = min(most, int(_BATCH_WORK / (n_rows * self.row_entries * self.count)), _BATCH_SIZE // (size + n_rows))
-        if (
-            most < 2
-            or n_rows > WINDOW_ROWS
-            or not (isinstance(self.rows, ArrayRows) and is_row_major(self.rows.collect().X))
-        ):
+        at_hand = isinstance(self.rows, ArrayRows) and is_row_major(self.rows.collect().X)
+        if most < 2 or n_rows > WINDOW_ROWS or not at_hand:
             return next(self.epoch(steps, random, 1)), self.totals[UPDATES] == before
         orders, snapshots = np.empty((most, n_rows + 1), np.int64), np.empty((most + 1, size))
         orders[:], orders[:, -1] = np.arange(n_rows + 1), END_OF_EPOCH
@@ -134,15 +132,11 @@ class Stepper:
     def epoch(self, steps: Steps, random: np.random.Generator | None, n_snapshots: int) -> Iterator[Array]:
         """One pass, which yields stacks of the snapshots that `steps` asks for. The last of all is its result."""
         first, snapshots = self._shards[0], np.empty((n_snapshots, self._shards[0].W.size))
+        may_shard = self.may_shard and not (steps.snapshot_every or steps.aggressive)
         for whole in self.rows.mixed_blocks(random):
             rounds = min(-(-len(whole) // _ROUND_ROWS), _MOST_ROUNDS)
             work = len(whole) / rounds * self.row_entries * self.count
-            if (
-                self.may_shard
-                and not (steps.snapshot_every or steps.aggressive)
-                and len(whole) >= _LEAST_SHARDED_ROWS
-                and work > first.state.size
-            ):
+            if may_shard and len(whole) >= _LEAST_SHARDED_ROWS and work > first.state.size:
                 parts = shares(len(whole), random, rounds * _SHARDS)
                 for at in range(0, len(parts), _SHARDS):
                     self._round(steps._replace(shards=_SHARDS), whole, parts[at : at + _SHARDS], snapshots)

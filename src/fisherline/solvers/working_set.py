@@ -33,7 +33,8 @@ class WorkingSet:
     def run(self, penalty: Penalty, tolerance: float | None, most_iterations: int | None) -> Solution | None:
         whole, (count, order) = self._rows.collect(), self._theta.shape
         assert not isinstance(whole.X, Csr)
-        objective, history = Objective(self._rows, self._loss, count, np.zeros((2, order - 1))), []
+        objective = Objective(self._rows, self._loss, count, np.zeros((2, order - 1)))
+        history: list[float] = []
         columns, finished = np.empty(0, int), None
         for _ in range(_MOST_ROUNDS if most_iterations is None else 0):
             slopes = np.abs(checked(objective.evaluate(self._theta)).gradient[:, :-1]).max(axis=0)
