@@ -116,7 +116,7 @@ class TextModel(ClassLearner):
         from fisherline.analysis.telling_phrases import sample_texts, wording
 
         whole, tally = training.rows.collect(), training.tally
-        folds = self._calibration_folds(whole)
+        folds = self._calibration_folds(whole, training.texts)
 
         def fit_all() -> tuple[dict[str, Any], list[Finding]]:
             choice = chosen_features(tally, whole.weights, whole.y)
@@ -129,7 +129,7 @@ class TextModel(ClassLearner):
             training, [fit_all, *(lambda fold=fold: self._fold_scores(training, fold) for fold in folds)]
         )
         (fitted, findings), *scores = results
-        rule, sharpness = fitted["rule_"], self._sharpness(whole, folds, scores)
+        rule, sharpness = fitted["rule_"], self._sharpness(training, folds, scores)
         if isinstance(rule, LinearRule):
             rule, sharpness = centred(rule, sharpness), 1.0
         sample = sample_texts(training.texts, whole.y, whole.weights)
@@ -158,12 +158,14 @@ class TextModel(ClassLearner):
         unfinished = Finding(f"The fit had not settled after {MOST_PASSES:,} passes. Lower C.", converged=False)
         return {"rule_": rule, "converged_": converged, "n_iter_": passes}, [] if converged else [unfinished]
 
-    def _calibration_folds(self, whole: Block) -> list[Array]:
-        """A class with one text keeps it in every fit."""
-        rows = np.flatnonzero(whole.weights)
-        rows = rows[np.bincount(whole.y[rows])[whole.y[rows]] > 1]
-        folds = stratified_folds(whole.y[rows], max(5, len(rows) // _MOST_HELD_OUT), self.random_state)
-        return [rows[fold] for fold in folds[: -(-_CALIBRATION_TEXTS * 5 // max(len(rows), 1))]]
+    def _calibration_folds(self, whole: Block, texts: list[str]) -> list[Array]:
+        """Copies of a text are held out together, or they would vouch for each other. A class's only text never is."""
+        rows, seen = np.flatnonzero(whole.weights), dict[str, int]()
+        firsts = np.array([seen.setdefault(texts[row], row) for row in rows.tolist()], np.int64)
+        free = rows[firsts == rows]
+        free = free[np.bincount(whole.y[free])[whole.y[free]] > 1]
+        folds = stratified_folds(whole.y[free], max(5, len(free) // _MOST_HELD_OUT), self.random_state)
+        return [rows[np.isin(firsts, free[fold])] for fold in folds[: -(-_CALIBRATION_TEXTS * 5 // max(len(free), 1))]]
 
     def _fold_scores(self, training: Any, fold: Array) -> Array:
         """The features too are chosen and weighted without the fold, or its labels would leak through them."""
@@ -175,15 +177,16 @@ class TextModel(ClassLearner):
         X = training.tally.rows(choice)
         return scores_of(self._fit_rows(rest, X, _FOLD_TOLERANCE)[0]["rule_"], _rows_at(X, fold))
 
-    def _sharpness(self, whole: Block, folds: Sequence[Array], scores: Sequence[Array]) -> float:
+    def _sharpness(self, training: Any, folds: Sequence[Array], scores: Sequence[Array]) -> float:
         usual = _USUAL_SHARPNESS if self.classifier is None else 1.0
         if not folds:
             return usual
         rows, stacked = np.concatenate(folds), np.concatenate(scores)
         # A fit that never saw a class has scores for it that mean nothing.
         usable = abs(stacked).max(axis=1) < -IMPOSSIBLE / 2
-        weights = whole.weights[rows]
-        return fit_sharpness(stacked[usable], whole.y[rows][usable], (weights / weights.mean())[usable], usual)
+        whole, n_distinct = training.rows.collect(), len({training.texts[row] for row in rows.tolist()})
+        weights = whole.weights[rows] * (n_distinct / whole.weights[rows].sum())
+        return fit_sharpness(stacked[usable], whole.y[rows][usable], weights[usable], usual)
 
     def out_of_fold_scores(self, training: Training, folds: Sequence[Array]) -> Array:
         """Each text's calibrated scores from a fit without its fold."""
@@ -191,7 +194,7 @@ class TextModel(ClassLearner):
         parts = self._run(training, [lambda fold=fold: self._fold_scores(training, fold) for fold in folds])
         whole = training.rows.collect()
         scores = np.zeros((len(whole), parts[0].shape[1]))
-        scores[np.concatenate(folds)] = np.concatenate(parts) * self._sharpness(whole, folds, parts)
+        scores[np.concatenate(folds)] = np.concatenate(parts) * self._sharpness(training, folds, parts)
         return scores
 
     def _encode(self, X: Any) -> Encoded:

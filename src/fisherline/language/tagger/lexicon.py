@@ -104,7 +104,7 @@ class Lexicon:
         ordered = len(bounds) == len(keys) + 1 and bounds[0] == 0 and (bounds[1:] >= bounds[:-1]).all()
         if not (ordered and bounds[-1] == len(tags) == len(counts) and 0 <= tags.min() <= tags.max() < n_tags):
             raise ValueError("the lexicon's entries do not fit together")
-        if common.ndim != 1 or links.shape != (len(common) + 1, n_tags + 1, n_tags + 1):
+        if common.ndim != 1 or links.dtype != np.int32 or links.shape != (len(common) + 1, n_tags + 1, n_tags + 1):
             raise ValueError("the lexicon's links do not fit its tags")
         if not (links.min() >= 0 and links[0].any(axis=0).all() and counts.min() > 0):
             raise ValueError("the lexicon's counts are not counts")
