@@ -13,7 +13,7 @@ import numpy as np
 from fisherline.arrays import Array, Csr
 from fisherline.compiled.jit import Bytes, Codes, Floats, Positions, inline, kernel
 from fisherline.compiled.key_table import Table, fetch_home, key_table, slot_of
-from fisherline.compiled.simd import address_of, prefetch
+from fisherline.compiled.simd import address_of, borrowed, prefetch
 from fisherline.text.characters import KINDS, MARK
 from fisherline.text.corpus import EDGES
 from fisherline.text.ngrams import Ngrams
@@ -128,7 +128,7 @@ def _rows(
     shape: Positions,
 ) -> tuple[Array, Array, Array]:
     longest, longest_piece, edges, opening, closing = shape[0], shape[1], shape[2], shape[3], shape[4]
-    n_texts, width = len(text_starts), len(scales)
+    n_texts, width, trie = len(text_starts), len(scales), borrowed(trie)
     starts, stops = np.empty(len(chars), np.int64), np.empty(len(chars), np.int64)
     bounds, row_starts = np.empty(n_texts + 1, np.int64), np.empty(n_texts + 1, np.uint64)
     bounds[0] = row_starts[0] = 0

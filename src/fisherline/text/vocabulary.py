@@ -21,6 +21,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.compiled.jit import OutCodes, OutPositions, Positions, inline, kernel, nestable
 from fisherline.compiled.key_table import OutTable, Table, empty_table, fetch_home, home_of, slot_of
+from fisherline.compiled.simd import borrowed
 from fisherline.text.strings import Chars, Strings, Utf32, bounds_of, code_points, encoded, not_a_string, text_of
 
 UNKNOWN = -1
@@ -208,6 +209,7 @@ def _add(
     ids: OutCodes,
 ) -> tuple[int, int]:
     """Number the tokens from `done` on, until the table is half full. Returns the new `done` and `count`."""
+    chars, table = borrowed((chars, table))
     while done < len(starts) and 2 * count < len(table):
         start, stop = starts[np.uint64(done)], stops[np.uint64(done)]
         key = _key(chars, start, stop)
@@ -240,6 +242,7 @@ def look_up(
     ids: OutCodes,
 ) -> None:
     """A block's slots are on their way from memory while its other keys are worked out."""
+    chars, words, word_starts, word_stops, table = borrowed((chars, words, word_starts, word_stops, table))
     keys = np.empty(_BLOCK, np.int64)
     for first in range(0, len(starts), _BLOCK):
         size = min(_BLOCK, len(starts) - first)
