@@ -81,8 +81,8 @@ class Scorer:
         None if a line holds a NUL, or an unknown word beyond ASCII, which may be known in another normal form.
         """
         totals, unigrams = np.empty((len(lines), 4)), self.levels[0]
-        model: Any = self.table, unigrams.scores, unigrams.backoffs, len(self.levels)
-        return totals if _totals(encoded("\0".join(lines)), IS_SPACE, *vocabulary.arrays, *model, totals) else None
+        rest: Any = self.table, unigrams.scores, unigrams.backoffs, len(self.levels), totals
+        return totals if _totals(encoded("\0".join(lines)), IS_SPACE, *vocabulary.arrays, *rest) else None
 
 
 def _table_of(levels: Sequence[Level]) -> Array:
