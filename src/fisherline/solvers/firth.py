@@ -8,10 +8,10 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.losses.kinds import Loss
 from fisherline.rows.source import Block
-from fisherline.solvers.curvature import Plan, exact_plan
 from fisherline.solvers.information import Information, block_scores, block_terms, centred_chunks
 from fisherline.solvers.objective import Evaluation, Objective
 from fisherline.solvers.penalty import Penalty
+from fisherline.solvers.plans import Plan, exact_plan
 
 _STEP = 1e-5
 

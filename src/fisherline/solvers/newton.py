@@ -12,11 +12,11 @@ import numpy as np
 
 from fisherline.arrays import Array
 from fisherline.rows.progress import tracked
-from fisherline.solvers.curvature import CHEAP_COST, Plan
 from fisherline.solvers.memory import Memory
 from fisherline.solvers.metric import Metric
 from fisherline.solvers.objective import Evaluation, checked
 from fisherline.solvers.penalty import Penalty
+from fisherline.solvers.plans import CHEAP_COST, Plan
 
 # The promise is 1e-6 of the objective, and the distance from it is only estimated.
 DEFAULT_TOLERANCE = 5e-8

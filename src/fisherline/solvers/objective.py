@@ -15,17 +15,8 @@ from fisherline.losses.kernels import add_loss
 from fisherline.losses.kinds import Loss
 from fisherline.rows.source import NOTHING, Block, Rows
 from fisherline.rules.apply import NotFinite
-from fisherline.solvers.curvature import (
-    Curvature,
-    PairGrams,
-    Plan,
-    block_curvature,
-    is_narrow,
-    moments_of_grams,
-    pair_count,
-    pilot_row,
-    plans,
-)
+from fisherline.solvers.curvature import Curvature, PairGrams, block_curvature, moments_of_grams, pilot_row
+from fisherline.solvers.plans import Plan, is_narrow, pair_count, plans
 from fisherline.summaries.moments import Moments
 
 _NO_MATRIX = np.empty((0, 0))

@@ -9,7 +9,6 @@ from fisherline.errors import InputError
 from fisherline.losses.families import Family
 from fisherline.rows.source import LIGHT, NOTHING, Block
 from fisherline.solvers import separation
-from fisherline.solvers.curvature import MOST_PAIRED_CLASSES, exact_plan, is_narrow
 from fisherline.solvers.dispersion import LARGEST_THETA, estimate_theta
 from fisherline.solvers.findings import Finding
 from fisherline.solvers.firth import FirthObjective
@@ -19,6 +18,7 @@ from fisherline.solvers.newton import Minimiser, Solution
 from fisherline.solvers.objective import Evaluation, checked
 from fisherline.solvers.path import MOST_EXAMINED_COLUMNS, Path, Problem
 from fisherline.solvers.penalty import Penalty
+from fisherline.solvers.plans import MOST_PAIRED_CLASSES, exact_plan, is_narrow
 
 _UNPENALISED_TOLERANCE = 1e-12
 _CHEAP_WORK = 2e8

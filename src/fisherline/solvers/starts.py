@@ -10,12 +10,12 @@ from fisherline.losses.families import Family
 from fisherline.losses.kinds import Loss
 from fisherline.rows.source import LIGHT, NOTHING, ArrayRows, Block, MappedRows, Rows, in_memory, row_draws
 from fisherline.rules.apply import NotFinite
-from fisherline.solvers.curvature import Plan
 from fisherline.solvers.factoring import is_flat, solve_factored
 from fisherline.solvers.metric import damped_cholesky
 from fisherline.solvers.newton import Minimiser
 from fisherline.solvers.objective import Objective
 from fisherline.solvers.penalty import Penalty
+from fisherline.solvers.plans import Plan
 from fisherline.summaries.moments import Moments, centre_and_gaps, class_moments
 
 _PROBED_ROWS, _MOST_PROBED_COLUMNS = 64, 20_000
