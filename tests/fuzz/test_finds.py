@@ -55,6 +55,9 @@ def with_entry(value):
         ("sgd", "state _stream fields totals", with_entry(-1)),
         ("perceptron", "state _stream fields current", lambda current: current[:, 1:]),
         ("gaussian-mixture", "state weights_", with_entry(1.5)),
+        ("gaussian-mixture", "state precisions_cholesky_", np.ones_like),
+        ("ngram", "state discounts_", lambda discounts: discounts[1:]),
+        ("logistic-cv", "state C_", lambda strengths: strengths[:0]),
         ("vectorizer", "state featurizer_ 0 3", 2),
         ("text", "state featurizer_ 0 3", ""),
         ("tagger-hmm", "state model_ 5", lambda links: links.astype(np.float16)),
@@ -132,3 +135,8 @@ def test_a_stream_that_has_seen_one_class(model):
     fitted = model().partial_fit(X, ["a"] * 9)
     assert fitted.predict(X[:2]).tolist() == ["a", "a"]
     assert fitted.predict_proba(X[:2]).tolist() == [[1], [1]]
+
+
+def test_priors_that_are_not_numbers():
+    with pytest.raises(fl.InputError, match="a number for each class"):
+        fl.LinearDiscriminantAnalysis(priors="equal").fit([[0], [1], [3], [4]], [0, 0, 1, 1])

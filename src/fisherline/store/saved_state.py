@@ -6,6 +6,8 @@ Parts that their own `restore` takes apart and checks, such as vocabularies and 
 
 from typing import Any, Literal
 
+import numpy as np
+
 from fisherline.store.checks import (
     Check,
     Sizes,
@@ -13,6 +15,7 @@ from fisherline.store.checks import (
     both,
     either,
     in_turn,
+    is_size,
     labels,
     number,
     or_none,
@@ -83,7 +86,12 @@ _STEPWISE = (
 _MIXTURE = {"weights_": _shares("K"), **_FEATURES, **_ITERATIONS, "lower_bound_": _FLOAT, "lower_bounds_": array("_")}
 _MIXTURE |= {"n_rows_": number(0), "degeneracy_": _FLOAT}
 _COVARIANCES = either(*map(reals, ("K p p", "p p", "K p", "K")))
+_BY_CLASS = either(_FLOAT, array("K"), array("1"))
 _ANY_NUMBERS = either(_FLOAT, array(None))
+
+
+def _is_triangular(factors: Any, _: Sizes) -> bool:
+    return factors.ndim < 3 or not (np.triu(factors, 1).any() and np.tril(factors, -1).any())
 
 
 def _naive(summary: Check, *parts: str) -> dict[str, Check]:
@@ -133,10 +141,7 @@ STATES: dict[str, dict[str, Check]] = {
     "one-vs-rest": _COUNTED | {"members_": both(record("LinearRule", "SideBySide"), scores_classes)},
     "one-vs-one": _COUNTED | {"members_": both(record("LinearRule", "SideBySide"), scores_pairs)},
     "logistic": _COUNTED | _LINEAR_RULE | _REGRESSION,
-    "logistic-cv": _COUNTED
-    | _LINEAR_RULE
-    | _REGRESSION
-    | {"C_": either(_FLOAT, array("_")), "l1_ratio_": either(_FLOAT, array("_")), "Cs_": array("_")},
+    "logistic-cv": _COUNTED | _LINEAR_RULE | _REGRESSION | {"C_": _BY_CLASS, "l1_ratio_": _BY_CLASS, "Cs_": array("_")},
     "glm": {"rule_": both(_LINEAR, lambda rule, _: rule.shape[0] == 1), **_FEATURES, **_REGRESSION}
     | {"family_": record("Family"), "fitted_with_": _TEXTS, "outcomes_": or_none(labels("2")), "alpha_": _FLOAT},
     "text": _CLASSIFIER
@@ -145,7 +150,7 @@ STATES: dict[str, dict[str, Check]] = {
     | {"_wording": in_turn(typed(tuple), in_turn(positions("K", "n"), _TEXTS, *[array("n", "f")] * 3))},
     "vectorizer": {"featurizer_": FEATURIZER},
     "gaussian-mixture": _MIXTURE
-    | {"means_": reals("K p"), "covariances_": _COVARIANCES, "precisions_cholesky_": _COVARIANCES}
+    | {"means_": reals("K p"), "covariances_": _COVARIANCES, "precisions_cholesky_": both(_COVARIANCES, _is_triangular)}
     | {"covariance_type_": typed(Literal["full", "tied", "diag", "spherical"])},
     "binomial-mixture": _MIXTURE | {"probabilities_": reals("K p", 0), "identifiable_": _FLAG},
     "hmm": {"states_": labels("K"), "symbols_?": labels("_"), "history_?": array("_")}
@@ -157,7 +162,8 @@ STATES: dict[str, dict[str, Check]] = {
     | {"n_iter_?": _INT, "converged_?": _FLAG},
     "vectors": {"vectors_": array("p _", "f"), "counts_": or_none(array("p")), "losses_": array("_")}
     | {"method_": typed(str | None)},
-    "ngram": {"discounts_": or_none(array("_ 3")), "weights_": or_none(array("_")), "diagnostics_": _TEXTS},
+    "ngram": {"levels_": lambda levels, sizes: is_size("n", len(levels), sizes), "diagnostics_": _TEXTS}
+    | {"discounts_": or_none(array("n 3")), "weights_": or_none(array("n"))},
     "translator": {"diagnostics_": _TEXTS},
     "sequence-classifier": _COUNTED | _LINEAR_RULE,
 }
