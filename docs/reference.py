@@ -14,7 +14,8 @@ _SOURCE = "`python docs/reference.py` writes this page from the code."
 _READING = ("separator", "encoding", "header", "decimal", "date_order", "sheet")
 # Methods that one layer calls on another, and that a user has no need of.
 _INTERNAL = {"complete_summary", "fit_training", "fresh", "metrics", "out_of_fold", "out_of_fold_scores", "parameters"}
-_INTERNAL |= {"prepare", "restore", "state", "term_tests"}
+_INTERNAL |= {"prepare", "restore", "saved_parameters", "state", "term_tests"}
+_INTERNAL |= {"cut_places", "is_plain_ridge", "is_textbook", "uncovered_words"}
 _PROTOCOL = {"get_params", "set_params"}
 _SHARED_BY = 4
 
