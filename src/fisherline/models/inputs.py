@@ -105,7 +105,10 @@ def as_priors(priors: Any, counts: Array) -> Array:
     """The given priors, checked and adding up to 1, or else the classes' shares."""
     if priors is None:
         return counts / counts.sum()
-    priors = np.asarray(priors, dtype=np.float64)
+    try:
+        priors = np.asarray(priors, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"priors must be a number for each class, not {priors!r}.") from None
     if priors.shape != counts.shape:
         raise InputError(f"Number of priors must match number of classes: {priors.size} were given for {len(counts)}.")
     if not (np.isfinite(priors).all() and priors.min() >= 0 and priors.any()):
