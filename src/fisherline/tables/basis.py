@@ -83,7 +83,7 @@ def fit_basis(spec: str, names: list[str], values: Array, weights: Array) -> Bas
     """`spec` is poly, spline or rbf, with an optional ":degree", ":knots" or ":centres"."""
     kind, _, size_text = spec.partition(":")
     least = {"poly": 2, "spline": 3, "rbf": 1}.get(kind)
-    if least is None or (size_text and not (size_text.isdecimal() and int(size_text) >= least)):
+    if least is None or (size_text and not (size_text.isdecimal() and len(size_text) < 10 and int(size_text) >= least)):
         raise InputError(
             f"The basis {spec!r} is not poly[:DEGREE from 2], spline[:KNOTS from 3] or rbf[:CENTRES from 1]."
         )
