@@ -29,15 +29,19 @@ def _ladders(shape, rows, makers):
     return {name: [partial(fit, make, tol) for tol in _TOLERANCES] for name, make in makers.items()}
 
 
+def _final(model):
+    return model[-1] if hasattr(model, "steps") else model
+
+
 def _weights(model):
-    return np.asarray((model[-1] if hasattr(model, "steps") else model).coef_, float)
+    return np.asarray(_final(model).coef_, float)
 
 
 def _scores(model, X):
     """In double precision, whatever that of the fit."""
     if hasattr(X, "columns"):
         return model.decision_function(X).reshape(len(X), -1)
-    return X @ np.atleast_2d(_weights(model)).T + np.ravel(model.intercept_)
+    return X @ np.atleast_2d(_weights(model)).T + np.ravel(_final(model).intercept_)
 
 
 def _log_loss(model, rows):
@@ -60,7 +64,15 @@ def _intelex(tol):
 def _skglm(alpha, tol):
     from skglm import SparseLogisticRegression
 
-    return SparseLogisticRegression(alpha, tol=tol)
+    class TakesSparse(SparseLogisticRegression):
+        """It does, though its tags do not say so."""
+
+        def __sklearn_tags__(self):
+            tags = super().__sklearn_tags__()
+            tags.input_tags.sparse = True
+            return tags
+
+    return TakesSparse(alpha, tol=tol)
 
 
 def _logistic(shape, C=1.0, l1_ratio=0.0):
@@ -81,8 +93,8 @@ def _logistic(shape, C=1.0, l1_ratio=0.0):
             return _ladders(shape, rows, {"skglm": skglm, "liblinear": liblinear})
         small = (shape.width + sum(shape.levels)) * shape.classes <= 2000
         makers = {solver: _scikit_learn(solver) for solver in ["newton-cholesky"] * small + ["lbfgs", "newton-cg"]}
-        # intelex takes minutes on many classes, in compiled code that the cap cannot interrupt.
-        if not shape.levels and shape.name != "sparse" and shape.classes < 100:
+        # The cap cannot interrupt intelex, so it is left out where there are thousands of coefficients.
+        if not shape.levels and shape.name != "sparse" and small:
             makers["intelex"] = _intelex
         return _ladders(shape, rows, makers)
 

@@ -15,9 +15,9 @@ from fisherline.compiled.simd import borrowed
 from fisherline.losses.kinds import Loss
 from fisherline.losses.tiles import SPARE_ROWS, add_tile_grams, add_tile_loss, put_scores
 from fisherline.rows.source import Rows, in_memory
-from fisherline.solvers.curvature import pair_count
 from fisherline.solvers.newton import EXACT_TOLERANCE, Solution
 from fisherline.solvers.penalty import Penalty
+from fisherline.solvers.plans import pair_count
 from fisherline.solvers.quadratic_lasso import least_of_model
 
 _MOST_ROWS = 5000
