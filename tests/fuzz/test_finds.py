@@ -13,7 +13,7 @@ import fisherline as fl
 from fisherline import language
 from fisherline.store.model_file import read_model_file, write_model_file
 from fisherline.tables.files import read_table
-from tests.fixtures.cases import FOLDER, runs_here
+from tests.fixtures.cases import CODES, FOLDER, PLAIN, runs_here
 from tests.fuzz import readers
 from tests.fuzz.worker import TARGETS
 
@@ -140,3 +140,8 @@ def test_a_stream_that_has_seen_one_class(model):
 def test_priors_that_are_not_numbers():
     with pytest.raises(fl.InputError, match="a number for each class"):
         fl.LinearDiscriminantAnalysis(priors="equal").fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+
+
+def test_a_basis_of_many_digits():
+    with pytest.raises(fl.InputError, match="The basis"):
+        fl.GaussianNB().fit(PLAIN, CODES, schema=fl.Recipe(basis="spline:" + "9" * 5000))
