@@ -8,13 +8,16 @@ from fisherline.language.sentence_model import END, START, UNKNOWN
 from fisherline.neural.batches import Padded
 from fisherline.neural.networks import TranslatorNetwork
 
+# The last pieces of a sentence often cost next to nothing, and so raise its merit.
+_GRACE = 3
+
 
 def beam_search(
     network: TranslatorNetwork, source: Padded, limits: torch.Tensor, beam: int, length_penalty: float
 ) -> list[list[int]]:
     """A translation's merit is its log probability / length^penalty, with </s> counted, and forced at its limit.
 
-    A source leaves the batch once no open hypothesis has more merit, as it stands, than its best finished one.
+    A source leaves the batch once no open hypothesis could beat its best finished one with a few free pieces.
     """
     device, memory, state = network.device, network.memory(source), None
     open_rows, limits = torch.arange(len(limits), device=device), limits.to(device)
@@ -37,7 +40,7 @@ def beam_search(
         totals, picks = (totals.view(-1, 1) + logs).view(count, -1).topk(min(beam, width * logs.shape[1]))
         parents = each[:, None] * width + picks // logs.shape[1]
         paths = torch.cat([paths.flatten(0, 1)[parents], words.view(count, -1).gather(1, picks)[..., None]], 2)
-        going = (totals[:, 0] / scale > merits[open_rows]) & (length < limits[open_rows])
+        going = (totals[:, 0] / (length + _GRACE) ** length_penalty > merits[open_rows]) & (length < limits[open_rows])
         if not going.all():
             open_rows, totals, paths, parents = (part[going] for part in (open_rows, totals, paths, parents))
             memory = memory.take(going)

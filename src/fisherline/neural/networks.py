@@ -74,7 +74,7 @@ class ClassifierNetwork(Network):
     def scores(self, text: Padded) -> Tensor:
         return self.output(self.dropout(self.pooled(text)[0][:, None])[:, 0])
 
-    def loss(self, text: Padded, codes: Tensor, weights: Tensor) -> Tensor:  # type: ignore[override]
+    def loss(self, text: Padded, codes: Tensor, weights: Tensor) -> Tensor:
         """Held out, one loss for each of many temperatures, since the fit will be calibrated afterwards."""
         scores = self.scores(text)
         if self.training:
@@ -101,7 +101,7 @@ class LanguageNetwork(Network):
         states, state = self.decoder(self.words(ids), state=state)
         return self.dropout(states), state
 
-    def loss(self, sentence: Padded) -> Tensor:  # type: ignore[override]
+    def loss(self, sentence: Padded) -> Tensor:
         return self.words.loss(*predicted(self.states(sentence.ids[:, :-1])[0], sentence))
 
 
@@ -123,7 +123,7 @@ class TranslatorNetwork(Network):
         states, state = self.decoder(self.words(ids), state=state, memory=memory)
         return self.dropout(states), state
 
-    def loss(self, source: Padded, target: Padded) -> Tensor:  # type: ignore[override]
+    def loss(self, source: Padded, target: Padded) -> Tensor:
         return self.words.loss(*predicted(self.states(target.ids[:, :-1], self.memory(source))[0], target), SMOOTHING)
 
     def attention(self, source: Padded, target: Padded) -> Tensor:

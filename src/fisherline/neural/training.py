@@ -200,7 +200,7 @@ class Trainer:
         _copy(run.average if run.step >= _AVERAGE_EVERY else current, run.weights)
         with computing():
             parts = (self.held_out[rows].tensors(network.device) for rows in self.held_out.batches(SCORING_TOKENS))
-            loss = float(sum(network.loss(*part) for part in parts).min()) / self.held_out.counts.sum()
+            loss = float(torch.stack([network.loss(*part) for part in parts]).sum(0).min()) / self.held_out.counts.sum()
         loss = float(loss) if math.isfinite(loss) else math.inf
         if loss < run.least_loss():
             _copy(run.weights, run.best)

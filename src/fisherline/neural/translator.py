@@ -100,7 +100,8 @@ class Translator(NeuralModel):
         A pair is left out, with a warning, if one side is empty or has over 512 pieces.
         """
         self._check_parameters()
-        pairs, notes = _Pairs(sources, sources if targets is None else targets, "pair"), []
+        pairs = _Pairs(sources, sources if targets is None else targets, "pair")
+        notes: list[str] = []
         source, target = (Subwords.fit(side, self.pieces) for side in pairs.sides)
         examples = pairs.examples(source, target, notes)
         if held_out is None:

@@ -54,7 +54,7 @@ def opened(path: str | os.PathLike[str], reading: Reading) -> Iterator[BinaryIO]
         raise reading.error("it is a folder, not a file.")
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb") as source:
-            stream: Any = io.BufferedReader(source)  # type: ignore[type-var]
+            stream: Any = io.BufferedReader(source)
             try:
                 yield cast(BinaryIO, gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == _GZIP_MAGIC else stream)
             finally:
