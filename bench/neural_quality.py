@@ -1,4 +1,4 @@
-"""How much the neural models buy: python -m bench.neural_quality RUN... [--set NAME=VALUE] [--keep FOLDER]
+"""How much the neural models buy: python -m bench.neural_quality RUN [--set NAME=VALUE] [--keep STEM]
 
 Each run prints its checks, then one line of results. Seconds are CPU time, so with FISHERLINE_NUM_THREADS=1
 they are those of one core.
@@ -12,13 +12,12 @@ from pathlib import Path
 import numpy as np
 
 import fisherline
+from bench.data import shared
 from bench.text_data import _lines, trec
+from fisherline.tables.text_files import read_lines
 
 
 def multi30k(part):
-    from bench.data import shared
-    from fisherline.tables.text_files import read_lines
-
     return [read_lines(shared(f"multi30k/{part}.{language}.gz")) for language in ("en", "de")]
 
 
@@ -32,7 +31,7 @@ def _timed(fit):
 
 
 def language_model(settings, watch):
-    model = fisherline.neural.LanguageModel(**{"min_count": 1, "epochs": 3} | settings)
+    model = fisherline.neural.LanguageModel(**{"min_count": 1, "epochs": 2} | settings)
     seconds = _timed(lambda: model.fit(ptb("train"), ptb("valid"), **watch))[1]
     ngrams = fisherline.language.NgramModel(5).fit(ptb("train"))
     test = ptb("test")

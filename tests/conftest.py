@@ -9,6 +9,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on each test's name, and gzipped bytes hold the time at which they were made."""
+    return argname if isinstance(val, bytes) else None
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

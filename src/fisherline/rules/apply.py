@@ -16,6 +16,8 @@ _CHUNK_ENTRIES = 2**18
 # Kernels win from a few thousand entries on, but loading Numba takes as long as NumPy needs for the second figure.
 _WORTH_KERNELS = 2**13
 _WORTH_LOADING = 2**26
+# NumPy is slow to reduce along many short rows.
+_SHORT_ROW, _MANY_ROWS = 32, 1000
 
 
 class NotFinite(ArithmeticError):
@@ -26,6 +28,8 @@ def log_proba(scores: Array) -> Array:
     """One column of scores is a log-odds."""
     if scores.shape[1] == 1:
         return -np.logaddexp(0, scores * [1, -1])
+    if scores.shape[1] < _SHORT_ROW and len(scores) > _MANY_ROWS:
+        scores = np.asfortranarray(scores)
     shifted = scores - scores.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
