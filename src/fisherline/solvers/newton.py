@@ -225,8 +225,9 @@ class Minimiser:
 def _passes_left(gaps: list[float], goal: float, span: int) -> float:
     """At the rate of the last `span` iterations."""
     span = min(len(gaps) - 1, span)
-    rate = min((gaps[-1] / gaps[-1 - span]) ** (1 / span), 0.99)
-    return math.log(goal / gaps[-1]) / math.log(max(rate, 1e-300))
+    # A model that fits every row exactly has a goal of 0.
+    wanted, now, before = (math.log(max(each, 1e-300)) for each in (goal, gaps[-1], gaps[-1 - span]))
+    return (wanted - now) / min((now - before) / span, math.log(0.99))
 
 
 def _remaining(gap: float, history: list[float], whole: bool) -> float:
