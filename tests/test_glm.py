@@ -305,3 +305,15 @@ def test_the_probits_terms_hold_far_into_both_tails():
     assert_allclose(
         slopes[:, 0], -np.exp(scipy.stats.norm.logpdf(scores) - scipy.stats.norm.logcdf(scores)), rtol=1e-9, atol=1e-300
     )
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+@pytest.mark.parametrize("rate", [2, 3, 0.7])
+def test_an_exact_fit_converges_and_a_column_of_zeros_is_named(family, rate):
+    X, exposure = np.c_[np.arange(6), np.zeros(6)], np.arange(1, 7) * 10
+    y, roles = (np.round(rate * exposure), {"exposure": exposure}) if family == "poisson" else (np.full(6, rate), {})
+    with pytest.warns(DataWarning, match="Constant.*column 2"):
+        named = GLM(family).fit(X, y, **roles)
+    for model in (named, GLM(family).fit(X[:, :1], y, **roles)):
+        assert model.converged_
+        assert_allclose(model.intercept_, np.log(rate), atol=1e-9)

@@ -91,7 +91,7 @@ class Path:
         if unit.has_l1 and len(self._unexamined):
             return None
         if is_small(rows, self.problem.count, unit):
-            return SmallNewton(rows, self.problem.loss, start, null.loss, unit)
+            return SmallNewton(rows, self.problem.loss, start, null.scale, unit)
         return WorkingSet(rows, self.problem.loss, start, null) if is_wide_lasso(rows, unit) else None
 
     def _examine(self) -> None:

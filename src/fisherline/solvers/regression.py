@@ -198,11 +198,11 @@ def _polished(path: Path, solution: Solution) -> tuple[Solution, Information, Ar
         step[:, -1] -= step[:, :-1] @ information.centre
         step = np.concatenate((np.zeros((len(gradient) - len(step), step.shape[1])), step))
         gain = -float(np.vdot(gradient, step))
-        if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.loss:
+        if not moving and gain <= 1e-9 * solution.loss + 1e-15 * null.scale:
             theta = solution.theta + step - (step.mean(axis=0) if len(step) > 1 else 0)
             return replace(solution, theta=theta, loss=at.value - gain / 2), information, marks
         if not last_try:
-            minimiser = Minimiser(path.objective(), [solution.theta], null.loss, [exact_plan(len(step))], path.typical)
+            minimiser = Minimiser(path.objective(), [solution.theta], null.scale, [exact_plan(len(step))], path.typical)
             further = minimiser.run(path.unit, 1e-14, 40)
             solution = replace(further, history=solution.history + further.history[1:])
     return solution, information, marks

@@ -143,7 +143,7 @@ class SmallNewton:
             unpenalised = (unit.l1 + unit.l2 == 0)[:-1] & ~unit.fixed[:-1]
             self._least_pivot = _INDEPENDENT_PIVOT if unpenalised.any() else 0.0
             # A column that varies only in its last digits may be constant or redundant but for rounding.
-            if self._least_pivot and not (np.square(T[:-1]).mean(axis=1) >= 1e-16 * np.square(self.centre)).all():
+            if self._least_pivot and not (np.square(T[:-1]).mean(axis=1) > 1e-16 * np.square(self.centre)).all():
                 self._least_pivot = math.inf
         self._problem, self._scale = (loss, T, whole.y.astype(float, copy=False), weights, whole.offset), scale
         self._scratch = (

@@ -48,6 +48,13 @@ class Null:
     loss: float
     totals: Array
     weight: float
+    # What a negligible gain is measured against.
+    scale: float
+
+
+def _scale(loss: float, terms: float) -> float:
+    """The loss, unless that is only the rounding of its `terms`, as when all rates are equal."""
+    return loss if loss > 1e-12 * terms else terms
 
 
 def null_fit(rows: Rows, loss: Loss, n_classes: int, family: Family | None, intercept: bool) -> Null:
@@ -60,18 +67,19 @@ def null_fit(rows: Rows, loss: Loss, n_classes: int, family: Family | None, inte
         shares = np.maximum(totals / totals.sum(), 1e-300) if intercept else np.full(n_classes, 1 / n_classes)
         logs = np.log(shares)
         theta[:, -1] = logs - logs.mean() if count > 1 else logs[1] - logs[0]
-        return Null(theta, float(-totals @ logs), totals, float(totals.sum()))
+        return Null(theta, value := float(-totals @ logs), totals, float(totals.sum()), value)
     weight, target, offset, offset_rows = rows.sum(_weighted_sums, effort=LIGHT)
     start = np.array([[family.score_near(target / weight) - offset / weight if intercept else 0.0]])
     bare = Objective(_WithoutColumns(rows), loss, 1, np.zeros((2, 0)))
     scale = bare.evaluate(start).value
     if not np.isfinite(scale):
         raise InputError(f"With this offset or without an intercept, the {family.link} link has no valid start.")
+    terms = 0.0 if family.power == 0 else weight * float(target / weight or 1) ** (2 - (family.power or 1))
     if intercept and (offset_rows or abs(family.mean(start)[0, 0] * weight - target) > 1e-13 * abs(target)):
-        solution = Minimiser(bare, [start], scale).run(Penalty.of(0, NOTHING, 1, intercept), 1e-14)
+        solution = Minimiser(bare, [start], _scale(scale, terms)).run(Penalty.of(0, NOTHING, 1, intercept), 1e-14)
         start, scale = solution.theta, solution.loss
     theta[:, -1] = start[0]
-    return Null(theta, scale, np.array([weight, target]), float(weight))
+    return Null(theta, scale, np.array([weight, target]), float(weight), _scale(scale, terms))
 
 
 def _weighted_sums(block: Block) -> Array:
@@ -188,7 +196,7 @@ def started(
     elif by_class is not None:
         starts.insert(0, _discriminant_start(by_class, penalty, null))
     typical, many = typical_squares(sample or rows), n_rows > _MOST_EXACT_ROWS
-    return Minimiser(objective, starts, null.loss, plans, typical, thrifty=many, sparse=rows.entries is not None)
+    return Minimiser(objective, starts, null.scale, plans, typical, thrifty=many, sparse=rows.entries is not None)
 
 
 def _discriminant_pays(rows: Rows, plans: list[Plan]) -> bool:
