@@ -120,7 +120,7 @@ class ClassLearner(Learner, Classifier):
     def _source_training(self, training: Training, source: Source) -> Training:
         if unused := sorted(set(source.roles) - {"weight"}):
             raise InputError(f"{unused[0]} applies to the generalised linear models alone.")
-        return _of_several_classes(training)
+        return of_several_classes(training)
 
     def _proba_rule(self, rule: Any) -> Any:
         """The rule whose scores are log-probabilities, up to a constant in each row; None if there is none."""
@@ -136,10 +136,10 @@ class ClassLearner(Learner, Classifier):
 
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | Recipe | None = None) -> Training:
         features = training_features(X, sample_weight, schema, None, self._merges_entries, self._text_features)
-        return _of_several_classes(class_training(features, y, type(self).__name__))
+        return of_several_classes(class_training(features, y, type(self).__name__))
 
 
-def _of_several_classes(training: Training) -> Training:
+def of_several_classes(training: Training) -> Training:
     if len(training.classes) < 2:
         raise InputError(f"The target has one class only ({str(training.classes[0])!r}); two or more are needed.")
     return training

@@ -9,7 +9,7 @@ import numpy as np
 from fisherline.arrays import Array, Csr
 from fisherline.errors import InputError
 from fisherline.models.inputs import check_number
-from fisherline.models.learner import ClassLearner
+from fisherline.models.learner import ClassLearner, of_several_classes
 from fisherline.models.seeds import seeded
 from fisherline.models.text_scores import centred, derived_from, scores_of
 from fisherline.models.text_vectorizer import Vectorizer as Vectorizer
@@ -108,8 +108,7 @@ class TextModel(ClassLearner):
         texts, weights = training_texts(X, sample_weight)
         tally = Tally(texts, checked_settings(self))
         plain = class_training((tally.counts, weights, None, ()), y, type(self).__name__)
-        if len(plain.classes) < 2:
-            raise InputError(f"The target has one class only ({str(plain.classes[0])!r}); two or more are needed.")
+        of_several_classes(plain)
         return TextTraining(plain.rows, plain.classes, None, plain.target, texts=texts, tally=tally)
 
     def _learn(self, training: Any) -> tuple[dict[str, Any], list[Finding]]:

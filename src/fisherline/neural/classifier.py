@@ -9,7 +9,7 @@ import numpy as np
 from fisherline.arrays import Array
 from fisherline.errors import InputError, RowError
 from fisherline.language.sentence_model import MARKERS, UNKNOWN, marked_vocabulary
-from fisherline.models.learner import ClassLearner
+from fisherline.models.learner import ClassLearner, of_several_classes
 from fisherline.models.text_vectorizer import as_texts, training_texts
 from fisherline.models.training import Training, class_training
 from fisherline.neural.batches import Examples, Sequences, scoring_batches
@@ -100,8 +100,7 @@ class SequenceModel(NeuralModel, ClassLearner):
     def prepare(self, X: Any, y: Any, sample_weight: Any = None, schema: Any = None) -> SequenceTraining:
         texts, weights = training_texts(X, sample_weight)
         plain = class_training((np.zeros((len(texts), 1)), weights, None, ()), y, type(self).__name__)
-        if len(plain.classes) < 2:
-            raise InputError(f"The target has one class only ({str(plain.classes[0])!r}); two or more are needed.")
+        of_several_classes(plain)
         return SequenceTraining(plain.rows, plain.classes, None, plain.target, corpus=_corpus(texts))
 
     def _learn(self, training: Any) -> tuple[dict[str, Any], list[Finding]]:
